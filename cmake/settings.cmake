@@ -1,0 +1,39 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contracting a multiply and an add would change bits.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-sign-compare
+                    -Wno-missing-field-initializers -Wno-psabi)
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=lld STRETTO_HAS_LLD)
+if(STRETTO_HAS_LLD)
+  add_link_options(-fuse-ld=lld)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+
+# Makes stretto_NAME from the sources of the current folder. Further arguments are what it links.
+function(stretto_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_library(stretto_${name} STATIC ${sources})
+  target_include_directories(stretto_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(stretto_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Makes the test program NAME_test from the sources of the current folder.
+function(stretto_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+  add_executable(${name}_test ${sources})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+endfunction()

@@ -1,0 +1,1 @@
+stretto_library(base fmt::fmt Threads::Threads)

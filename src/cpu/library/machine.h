@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace stretto::cpu {
+
+// AVX2 includes FMA and F16C; AVX-512 is F, BW, DQ and VL.
+enum class Isa : uint8_t { kAvx2, kAvx512, kNeon };
+
+std::string_view name_of(Isa isa);
+
+// What code is planned and generated for. None of it changes a result.
+struct Machine {
+  Isa isa = Isa::kAvx2;
+  int threads = 1;
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 512 << 10;
+
+  int vector_bytes() const { return isa == Isa::kAvx512 ? 64 : isa == Isa::kAvx2 ? 32 : 16; }
+};
+
+// This machine. `max_isa` is a cap by name; an empty one, or one of another architecture, caps nothing.
+// `threads` of 0 means every available core. Throws FAILED_PRECONDITION on a CPU that has none of the sets.
+Machine detect_machine(std::string_view max_isa, int threads);
+
+}  // namespace stretto::cpu

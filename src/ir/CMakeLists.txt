@@ -1,0 +1,1 @@
+stretto_library(ir stretto_base)

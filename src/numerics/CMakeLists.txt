@@ -1,0 +1,1 @@
+stretto_library(numerics stretto_ir)
