@@ -19,6 +19,9 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+# Protocol buffers are read and written field by field, with headers alone.
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+include_directories(SYSTEM ${PROTOZERO_INCLUDE_DIR})
 
 # Makes stretto_NAME from the sources of the current folder. Further arguments are what it links.
 function(stretto_library name)

@@ -10,6 +10,8 @@
 
 namespace stretto {
 
-std::unique_ptr<Executable> compile(Module module, const Flags& flags);
+// `stored_code` is empty, or the Executable::stored_code() of the same program and flags, which then saves generating
+// code. It is ignored if it is for another machine.
+std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code = {});
 
 }  // namespace stretto

@@ -48,6 +48,8 @@ class Executable {
   // The program as it runs. Its parameters, results and donations are those of the one compiled.
   virtual const Module& module() const = 0;
   virtual ExecutableStats stats() const = 0;
+  // Its machine code, in a form that only `compile` reads. Empty if it has none.
+  virtual std::string stored_code() const { return {}; }
 
   // Returns when the results are written. Many threads may call it at once. Arrays are dense and row-major, and
   // aligned to their element. A result that takes over a donated parameter must be given that parameter's memory;

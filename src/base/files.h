@@ -1,0 +1,14 @@
+// Whole files. A failure throws an error that names the path and the cause.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace stretto {
+
+std::string read_file(const std::string& path);
+void write_file(const std::string& path, std::string_view contents);
+// Makes the directory and its parents, unless they exist.
+void make_directories(const std::string& path);
+
+}  // namespace stretto

@@ -1,0 +1,1 @@
+stretto_library(runtime stretto_numerics)
