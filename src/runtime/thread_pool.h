@@ -3,12 +3,11 @@
 #include <cstdint>
 #include <memory>
 
+#include "runtime/available_cores.h"
+
 namespace stretto {
 
-// The cores that this process may use: its affinity mask, capped by its cgroup's quota.
-int available_cores();
-
-// Workers spin briefly for work, then sleep.
+// Workers start on first use, and again after a fork. They spin briefly for work, then sleep.
 class ThreadPool {
  public:
   // The process's pool of that many threads, the caller's among them.

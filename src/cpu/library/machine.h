@@ -17,7 +17,7 @@ struct Machine {
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
 
-  int vector_bytes() const { return isa == Isa::kAvx512 ? 64 : isa == Isa::kAvx2 ? 32 : 16; }
+  constexpr int vector_bytes() const { return isa == Isa::kAvx512 ? 64 : isa == Isa::kAvx2 ? 32 : 16; }
 };
 
 // This machine. `max_isa` is a cap by name; an empty one, or one of another architecture, caps nothing.
@@ -25,3 +25,12 @@ struct Machine {
 Machine detect_machine(std::string_view max_isa, int threads);
 
 }  // namespace stretto::cpu
+
+// Picks a function template's specialisation for `isa`, from those that kernels/ defines.
+#if defined(__x86_64__)
+#define STRETTO_FOR_ISA(isa, function)                                             \
+  ((isa) == ::stretto::cpu::Isa::kAvx512 ? &function<::stretto::cpu::Isa::kAvx512> \
+                                         : &function<::stretto::cpu::Isa::kAvx2>)
+#else
+#define STRETTO_FOR_ISA(isa, function) (static_cast<void>(isa), &function<::stretto::cpu::Isa::kNeon>)
+#endif

@@ -36,6 +36,7 @@ bool has_routine(const Instruction& instruction);
 // `arrays` describes the operands, then the results. Their sizes stand for the instruction's, and may be smaller
 // along dimensions that are computed independently: a dot's batch and free dimensions, and those that a cumulative,
 // sort, top-k or FFT does not work along. A convolution's arrays are dense, in some order of their dimensions.
+// A transpose's operand is described as it is, and the routine permutes it.
 std::unique_ptr<Routine> make_routine(const Instruction& instruction, const std::vector<View>& arrays,
                                       const Machine& machine);
 
