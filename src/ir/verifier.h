@@ -1,0 +1,16 @@
+// Checks everything that `graph.h` and `attributes.h` promise. A fault throws INVALID_ARGUMENT.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace stretto {
+
+void verify(const Module& module);
+void verify(const Computation& computation);
+// One instruction and the signatures of its bodies, without looking inside them.
+void verify_shape(const Instruction& instruction);
+
+// Whether an operation's bodies work on scalars, as a reduce's does.
+bool has_scalar_bodies(Opcode opcode);
+
+}  // namespace stretto
