@@ -22,6 +22,8 @@ Element apply_elementwise(const Instruction& instruction, std::span<const Elemen
 Element apply_binary(Opcode opcode, ElementType type, Element lhs, Element rhs);
 Element convert(Element element, ElementType from, ElementType to);
 Element literal_element(ScalarGraph& graph, const Literal& literal, int64_t position);
+// What leaves any element as it is under a `tree_combiner`. For a sum it is +0, where the lanes start.
+Element identity_element(ScalarGraph& graph, Opcode combiner, ElementType type);
 // The results of a body on scalars.
 std::vector<Element> apply_body(ScalarGraph& graph, const Computation& body, std::span<const Element> arguments);
 

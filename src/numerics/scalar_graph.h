@@ -117,15 +117,20 @@ class ScalarGraph {
   Scalar real(ScalarType type, double value);
   Scalar boolean(bool value) { return bits(ScalarType::kBool, value ? 1 : 0); }
 
+  // Many are needed by no result, so translate only those that the results reach.
   const std::vector<ScalarNode>& nodes() const { return nodes_; }
 
+  // The f32 that the bits of a bf16 are known to equal, so that a chain of operations need not pack and unpack.
+  void note_widened(Scalar bits, Scalar value) { widened_.emplace(bits.id, value.id); }
+  Scalar widened(Scalar bits);
+
  private:
-  struct NodeHash {
-    size_t operator()(const ScalarNode& node) const;
-  };
+  Scalar intern(const ScalarNode& node);
+  int32_t& slot_of(const ScalarNode& node);
 
   std::vector<ScalarNode> nodes_;
-  std::unordered_map<ScalarNode, int32_t, NodeHash> ids_;
+  std::vector<int32_t> slots_;  // a hash table of node numbers, at most half full
+  std::unordered_map<int32_t, int32_t> widened_;
 };
 
 inline const ScalarNode& Scalar::node() const { return graph->nodes()[id]; }
