@@ -1,0 +1,1 @@
+stretto_library(reference stretto_numerics)

@@ -1,0 +1,43 @@
+// The interpreter's operations, each given its instruction and the values of its operands. Only `interpreter.cc`
+// calls them, and never when all results are empty.
+#pragma once
+
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace stretto::reference {
+
+using Literals = std::vector<Literal>;
+
+// data_movement.cc
+Literal iota(const Instruction& instruction);
+Literal broadcast(const Instruction& instruction, const Literal& operand);
+Literal concatenate(const Instruction& instruction, const Literals& operands);
+Literal reverse(const Instruction& instruction, const Literal& operand);
+Literal slice(const Instruction& instruction, const Literal& operand);
+
+// indexing.cc
+Literal dynamic_slice(const Instruction& instruction, const Literals& operands);
+Literal dynamic_update_slice(const Literals& operands);
+Literal gather(const Instruction& instruction, const Literal& operand, const Literal& indices);
+Literals scatter(const Instruction& instruction, const Literals& operands);
+Literal select_and_scatter(const Instruction& instruction, const Literals& operands);
+
+// reductions.cc
+Literals reduce(const Instruction& instruction, const Literals& operands);
+Literals reduce_window(const Instruction& instruction, const Literals& operands);
+Literal cumulative(const Instruction& instruction, const Literal& operand);
+
+// contractions.cc
+Literal dot(const Instruction& instruction, const Literal& lhs, const Literal& rhs);
+Literal convolution(const Instruction& instruction, const Literal& input, const Literal& kernel);
+
+// sorting.cc
+Literals sort(const Instruction& instruction, const Literals& operands);
+Literals top_k(const Instruction& instruction, const Literal& operand);
+
+// random_bits.cc
+Literals random_bits(const Instruction& instruction, const Literal& state);
+
+}  // namespace stretto::reference
