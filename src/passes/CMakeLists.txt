@@ -1,0 +1,1 @@
+stretto_library(passes stretto_reference)

@@ -1,0 +1,15 @@
+// Rewrites what back ends do not implement in terms of what they do, with the same bits. Afterwards:
+// - there is no rng-bit-generator, select-and-scatter or opt-barrier;
+// - an argmax or argmin is two plain reductions;
+// - dots and convolutions are f32, f64, s32 or s64 throughout, or take bf16 to f32 or s8 to s32;
+// - cumulative operations add, multiply or take the maximum or minimum of real numbers of 32 or 64 bits.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace stretto {
+
+// Takes a simplified module. Returns whether it changed, and so is worth simplifying again.
+bool expand(Module& module);
+
+}  // namespace stretto

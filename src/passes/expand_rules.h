@@ -1,0 +1,18 @@
+// The rules of `expand`, one to a file.
+#pragma once
+
+#include "passes/apply_rule.h"
+
+namespace stretto {
+
+// A dot or convolution. Null if back ends have its types.
+Value expand_contraction(Builder& builder, const Instruction& contraction);
+// Null if back ends have its type and body.
+Value expand_cumulative(Builder& builder, const Instruction& cumulative);
+Values expand_random_bits(Builder& builder, const Instruction& generator);
+Value expand_select_and_scatter(Builder& builder, const Instruction& instruction);
+
+// Finds the index of each argmax and argmin by plain reductions, which vectorise where a fold over pairs cannot.
+bool expand_arg_extrema(Computation& computation);
+
+}  // namespace stretto
