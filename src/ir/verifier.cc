@@ -16,14 +16,6 @@ bool is_among_first(int count, const Computation& computation, const Instruction
          computation.instructions()[value->id].get() == value;
 }
 
-void verify_scalar_body(const Instruction& owner, const Computation& body) {
-  for (const auto& instruction : body.instructions()) {
-    const bool is_leaf = instruction->is(Opcode::kParameter) || instruction->is(Opcode::kConstant);
-    if (instruction->shape.rank() == 0 && (is_leaf || is_elementwise(instruction->opcode))) continue;
-    reject(owner, "its body may hold only element-wise operations on scalars, not " + describe(*instruction));
-  }
-}
-
 void verify_instruction(const Computation& computation, const Instruction& instruction) {
   for (const Instruction* operand : instruction.operands) {
     if (!is_among_first(instruction.id, computation, operand)) {
@@ -33,7 +25,9 @@ void verify_instruction(const Computation& computation, const Instruction& instr
   for (const auto& body : instruction.bodies) {
     if (body == nullptr) reject(instruction, "a body is missing");
     verify(*body);
-    if (has_scalar_bodies(instruction.opcode)) verify_scalar_body(instruction, *body);
+    if (const Instruction* misfit = has_scalar_bodies(instruction.opcode) ? first_non_scalar(*body) : nullptr) {
+      reject(instruction, "its body may hold only element-wise operations on scalars, not " + describe(*misfit));
+    }
   }
   verify_shape(instruction);
   if (instruction.is(Opcode::kParameter) && (instruction.position() >= std::ssize(computation.parameters) ||
@@ -48,6 +42,14 @@ bool has_scalar_bodies(Opcode opcode) {
   using enum Opcode;
   return contains(
       std::initializer_list<Opcode>{kCumulative, kReduce, kReduceWindow, kScatter, kSelectAndScatter, kSort}, opcode);
+}
+
+const Instruction* first_non_scalar(const Computation& body) {
+  for (const auto& instruction : body.instructions()) {
+    const bool is_leaf = instruction->is(Opcode::kParameter) || instruction->is(Opcode::kConstant);
+    if (instruction->shape.rank() > 0 || !(is_leaf || is_elementwise(instruction->opcode))) return instruction.get();
+  }
+  return nullptr;
 }
 
 void verify_shape(const Instruction& instruction) {

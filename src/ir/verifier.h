@@ -12,5 +12,7 @@ void verify_shape(const Instruction& instruction);
 
 // Whether an operation's bodies work on scalars, as a reduce's does.
 bool has_scalar_bodies(Opcode opcode);
+// The first instruction that such a body may not hold, or null.
+const Instruction* first_non_scalar(const Computation& body);
 
 }  // namespace stretto

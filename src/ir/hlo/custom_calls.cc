@@ -1,0 +1,93 @@
+// The custom calls of HLO text: annotations, operations in disguise, and real calls.
+#include "ir/hlo/foreign_attributes.h"
+#include "ir/hlo/line.h"
+
+namespace stretto::hlo {
+namespace {
+
+// On one device these only hand on their operands.
+constexpr std::string_view kAnnotations[] = {"Sharding",
+                                             "LayoutConstraint",
+                                             "annotate_device_placement",
+                                             "xla.sdy.FuncResultSharding",
+                                             "SPMDFullToShardShape",
+                                             "SPMDShardToFullShape",
+                                             "MoveToHost",
+                                             "MoveToDevice"};
+
+bool has_word(const FieldReader& fields, std::string_view name, std::string_view word) {
+  std::optional<Scanner> value = fields.find(name);
+  return value && value->accept_word(word);
+}
+
+std::vector<ForeignAttribute> read_configuration(const FieldReader& fields) {
+  std::optional<Scanner> value = fields.find("backend_config");
+  if (!value) return {};
+  // The older interfaces hand over an opaque string or JSON.
+  Scanner inside = *value;
+  const bool is_dictionary = inside.accept("{") && inside.peek() != '"';
+  if (!is_dictionary && !has_word(fields, "api_version", "API_VERSION_TYPED_FFI")) return {};
+  if (value->peek() != '"') return read_foreign_attributes(*value);
+  const std::string text = Scanner(*value).quoted();
+  try {
+    Scanner scanner(text, "backend_config");
+    return scanner.at_end() ? std::vector<ForeignAttribute>{} : read_foreign_attributes(scanner);
+  } catch (const Error& error) {
+    value->reject(error.what());
+  }
+}
+
+std::vector<Dims> read_layouts(const FieldReader& fields, std::string_view name) {
+  std::vector<Dims> layouts;
+  if (auto scanner = fields.find(name)) scanner->list("{", "}", [&] { layouts.push_back(scanner->integers()); });
+  return layouts;
+}
+
+// Transposes each operand to the layout that the callee wants, and returns those layouts.
+std::vector<Dims> constrain_operands(Builder& builder, Builder::Values& operands, Scanner scanner) {
+  std::vector<Dims> layouts;
+  scanner.list("{", "}", [&] { layouts = joined(std::move(layouts), read_shape(scanner).layouts); });
+  if (layouts.size() != operands.size()) fail(ErrorCode::kInvalidArgument, "expected a layout for each operand");
+  for (size_t i = 0; i < operands.size(); ++i) operands[i] = to_memory_order(builder, operands[i], layouts[i]);
+  return layouts;
+}
+
+Dims read_aliased_operands(const Line& line) {
+  const std::optional<Scanner> field = line.fields.find("output_to_operand_aliasing");
+  if (!field) return {};
+  const Shape& result = written_shape(line).shape;
+  Shape operands;
+  for (const NamedValue* operand : line.operands) operands.parts.push_back(operand->written.shape);
+  return flat_aliases(*field, result, operands);
+}
+
+}  // namespace
+
+Leaves append_custom_call(Builder& builder, const Line& line) {
+  CustomCall call{line.fields.get("custom_call_target").quoted()};
+  Builder::Values operands = values_of(builder, line.operands);
+  if (contains(std::span(kAnnotations), call.target)) return as_leaves(operands);
+  const WrittenShape& written = written_shape(line);
+  std::vector<Shape> results = leaves_of(written.shape);
+  if (call.target == "TopK" && results.size() == 2 && results[0].rank() > 0) {
+    return results_of(builder.make(Opcode::kTopK, operands, TopK{results[0].dims.back()}));
+  }
+  call.attributes = read_configuration(line.fields);
+  call.aliased_operands = read_aliased_operands(line);
+  call.has_side_effect = has_word(line.fields, "custom_call_has_side_effect", "true");
+  const std::optional<Scanner> constraints = line.fields.find("operand_layout_constraints");
+  if (!constraints) {
+    call.operand_layouts = read_layouts(line.fields, "operand_layouts");
+    call.result_layouts = read_layouts(line.fields, "result_layouts");
+    return results_of(builder.make(Opcode::kCustomCall, Shape::of_results(results), operands, call));
+  }
+  call.operand_layouts = constrain_operands(builder, operands, *constraints);
+  call.result_layouts = written.layouts;
+  for (size_t i = 0; i < results.size(); ++i) results[i] = in_memory_order(results[i], written.layouts[i]);
+  Builder::Values values =
+      builder.results(builder.make(Opcode::kCustomCall, Shape::of_results(results), operands, call));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = from_memory_order(builder, values[i], written.layouts[i]);
+  return as_leaves(values);
+}
+
+}  // namespace stretto::hlo

@@ -1,0 +1,58 @@
+// One instruction of HLO text, read but not yet part of the graph.
+#pragma once
+
+#include "ir/builder.h"
+#include "ir/hlo/field_reader.h"
+#include "ir/hlo/shapes.h"
+
+namespace stretto::hlo {
+
+// An array or token within a value. A result of an operation that has several gets its get-tuple-element only when
+// something reads it.
+struct Leaf {
+  Instruction* instruction = nullptr;
+  int64_t result = 0;
+};
+using Leaves = std::vector<Leaf>;
+
+// What a name in the text stands for.
+struct NamedValue {
+  WrittenShape written;
+  Leaves leaves;
+};
+
+struct Line {
+  std::optional<WrittenShape> written;
+  std::string_view opcode;
+  std::vector<const NamedValue*> operands;
+  FieldReader fields;
+};
+
+struct Callee {
+  std::unique_ptr<Computation> computation;
+  std::vector<Shape> parameters;  // as written, tuples and all
+  Shape result;
+};
+
+// Reads a computation's name, and gives that computation for copying.
+using FindCallee = std::function<const Callee&(Scanner&)>;
+
+// Appends what the line means, unless it is a parameter or a constant. The caller verifies what was appended.
+Leaves append_line(Builder& builder, const Line& line, const FindCallee& find_callee);
+Leaves append_custom_call(Builder& builder, const Line& line);
+
+// Whether it is an operation that `append_line` or the parser knows.
+bool is_supported_opcode(std::string_view opcode);
+
+// The shape as written, which this line needs.
+const WrittenShape& written_shape(const Line& line);
+Builder::Values values_of(Builder& builder, std::span<const NamedValue* const> operands);
+Leaves results_of(Instruction* instruction);
+Leaves as_leaves(const Builder::Values& values);
+
+// The array whose row-major order is the order in memory of one with `layout`, and the way back.
+Instruction* to_memory_order(Builder& builder, Instruction* array, const Dims& layout);
+Instruction* from_memory_order(Builder& builder, Instruction* array, const Dims& layout);
+Shape in_memory_order(const Shape& shape, const Dims& layout);
+
+}  // namespace stretto::hlo

@@ -1,0 +1,16 @@
+// Numbers and arrays of them as text, bit for bit.
+#pragma once
+
+#include "ir/hlo/scanner.h"
+#include "ir/literal.h"
+
+namespace stretto::hlo {
+
+// HLO writes arrays in braces. MLIR's attributes have square brackets, and take a hexadecimal float to be its bits.
+enum class Notation : uint8_t { kHlo, kMlir };
+
+std::string print_literal(const Literal& literal, Notation notation = Notation::kHlo);
+Literal read_literal(Scanner& scanner, const Shape& shape, Notation notation = Notation::kHlo);
+void read_element(Scanner& scanner, const Literal& literal, int64_t position);
+
+}  // namespace stretto::hlo

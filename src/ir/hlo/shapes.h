@@ -1,0 +1,29 @@
+// Shapes as HLO has them: tuples nest, and arrays have layouts.
+#pragma once
+
+#include "ir/hlo/scanner.h"
+#include "ir/shape.h"
+
+namespace stretto::hlo {
+
+struct WrittenShape {
+  Shape shape;
+  std::vector<Dims> layouts;  // of each leaf, minor to major; empty for row-major
+};
+
+bool at_shape(Scanner scanner);
+WrittenShape read_shape(Scanner& scanner);
+
+inline Shape tuple_of(std::vector<Shape> parts) { return {ElementType::kTuple, {}, std::move(parts)}; }
+// The arrays and tokens, depth first.
+std::vector<Shape> leaves_of(const Shape& shape);
+int64_t leaf_count(const Shape& shape);
+
+struct LeafRange {
+  int64_t first = 0;
+  int64_t count = 0;
+};
+// The leaves of the part that `path` leads to. Throws if there is none.
+LeafRange find_part(const Shape& shape, const Dims& path);
+
+}  // namespace stretto::hlo

@@ -1,0 +1,18 @@
+// HLO text, Stretto's or XLA's, to a verified graph.
+//
+// Tuples, calls, maps and XLA's fusions are flattened away, and other forms made canonical. What is canonical already
+// stays as written, dead code included. For brevity the HloModule line, ENTRY, ROOT and shapes that can be inferred
+// may be left out, and while, conditional and opt-barrier may list their operands as the graph does.
+#pragma once
+
+#include <string_view>
+
+#include "ir/graph.h"
+
+namespace stretto {
+
+// A fault throws an error with file:line:column, the line itself, and what was expected.
+// Dumps write large constants as {...}. That is a fault too unless `warnings` is given; then they are full of ones.
+Module parse_hlo(std::string_view text, std::string_view file_name = "", std::vector<std::string>* warnings = nullptr);
+
+}  // namespace stretto

@@ -1,0 +1,23 @@
+// The graph as HLO text, which `parse_hlo` reads back exactly.
+//
+// The syntax is XLA's, so tuples are written where it needs them. Only these are Stretto's own:
+//   cumulative(x), dimensions={0}, reverse=true, to_apply=f
+//   fusion(x...), kind=loop, calls=f            kinds are spelt without XLA's k
+//   custom-call(x...), operand_layouts={{0,1},{}}, result_layouts={{0,1}}
+#pragma once
+
+#include "ir/graph.h"
+
+namespace stretto {
+
+struct PrintOptions {
+  bool metadata = true;
+  bool large_constants = true;  // if not, one of more than ten elements is {...}
+  bool names = true;            // if not, all are made afresh, so that equal graphs print alike
+};
+
+std::string print_hlo(const Module& module, PrintOptions options = {});
+// The computation and its bodies, without a module's heading.
+std::string print_hlo(const Computation& computation, PrintOptions options = {});
+
+}  // namespace stretto
