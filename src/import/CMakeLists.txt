@@ -1,0 +1,1 @@
+stretto_library(import stretto_ir)

@@ -1,0 +1,101 @@
+// Control flow, calls, tuples and effects, and what Shardy's operations and the collectives mean on one device.
+#include "base/error.h"
+#include "import/rules.h"
+
+namespace stretto::bytecode {
+namespace {
+
+Values translate_while(Site& site) {
+  Closure closure = site.translator.translate_regions(site);
+  Computation& body = *entry_of(closure.bodies, 1, "region");
+  body.results.insert(body.results.end(), body.parameters.end() - std::ssize(closure.captures), body.parameters.end());
+  Value loop = site.make(Opcode::kWhile, joined(site.operands, closure.captures), {}, std::move(closure.bodies));
+  Values results;
+  for (int64_t i = 0; i < std::ssize(site.operands); ++i) results.push_back(site.result(loop, i));
+  return results;
+}
+
+Values branch(Site& site, Value index, Closure closure) {
+  return site.results(
+      site.make(Opcode::kConditional, joined({index}, closure.captures), {}, std::move(closure.bodies)));
+}
+
+Values translate_if(Site& site) {
+  Closure closure = site.translator.translate_regions(site);
+  std::reverse(closure.bodies.begin(), closure.bodies.end());  // false is branch 0
+  return branch(site, site.convert(site.operand(0), ElementType::kS32), std::move(closure));
+}
+
+Values get_tuple_element(Site& site) {
+  const Type& tuple = site.translator.file().type_of(entry_of(site.operation.operands, 0, "operand"));
+  const size_t offset = tuple.offset_of(site.integer("index"));
+  Values values;
+  for (size_t i = 0; i < site.shapes.size(); ++i) values.push_back(site.operand(offset + i));
+  return values;
+}
+
+Values inline_only_region(Site& site) { return site.translator.inline_region(site.region(0), site.operands); }
+
+Values after_all(Site& site) { return {site.make(Opcode::kAfterAll, site.operands)}; }
+
+Values optimization_barrier(Site& site) {
+  return site.operands.empty() ? Values{} : site.results(site.make(Opcode::kOptimizationBarrier, site.operands));
+}
+
+Values transfer(Site& site, Opcode opcode) {
+  if (site.integer("is_host_transfer") == 0) {
+    fail(ErrorCode::kUnimplemented, "transfers between devices are not supported");
+  }
+  return site.results(
+      site.make(opcode, Shape::of_results(site.shapes), site.operands, Channel{site.integer("channel_id")}));
+}
+
+// A reduction over one device still gives the type in which its body computes.
+Values reduce_across_devices(Site& site) {
+  Values results;
+  for (size_t i = 0; i < site.shapes.size(); ++i) results.push_back(site.convert(site.operand(i), site.shape(i).type));
+  return results;
+}
+
+Values collective_permute(Site& site) {
+  return site.integers("source_target_pairs").empty() ? zeros(site) : site.operands;
+}
+
+constexpr NamedRule kControlRules[] = {
+    {"after_all", after_all},
+    {"all_gather", pass_operands},
+    {"all_reduce", reduce_across_devices},
+    {"all_to_all", pass_operands},
+    {"async_done", pass_operands},
+    {"async_start", inline_only_region},
+    {"call", [](Site& site) { return site.translator.inline_call(site, site.attribute("callee").text()); }},
+    {"case", [](Site& site) { return branch(site, site.operand(0), site.translator.translate_regions(site)); }},
+    {"collective_broadcast", pass_operands},
+    {"collective_permute", collective_permute},
+    {"composite", translate_composite},
+    {"create_token", after_all},
+    {"custom_call", translate_custom_call},
+    {"get_tuple_element", get_tuple_element},
+    {"if", translate_if},
+    {"optimization_barrier", optimization_barrier},
+    {"partition_id", zeros},
+    {"recv", [](Site& site) { return transfer(site, Opcode::kRecv); }},
+    {"reduce_scatter", reduce_across_devices},
+    {"replica_id", zeros},
+    {"send", [](Site& site) { return transfer(site, Opcode::kSend); }},
+    {"tuple", pass_operands},
+    {"while", translate_while},
+};
+
+constexpr NamedRule kShardyRules[] = {
+    {"manual_computation", inline_only_region}, {"named_computation", inline_only_region},
+    {"propagation_barrier", pass_operands},     {"reshard", pass_operands},
+    {"sharding_constraint", pass_operands},     {"sharding_group", [](Site&) { return Values{}; }},
+};
+
+}  // namespace
+
+std::span<const NamedRule> control_rules() { return kControlRules; }
+std::span<const NamedRule> shardy_rules() { return kShardyRules; }
+
+}  // namespace stretto::bytecode

@@ -1,0 +1,105 @@
+// Walks a file's operations and builds the graph. It inlines calls, flattens tuples and makes captures explicit;
+// what each operation becomes is up to its rule in `rules.h`.
+#pragma once
+
+#include <unordered_map>
+
+#include "import/bytecode.h"
+#include "ir/builder.h"
+
+namespace stretto::bytecode {
+
+using Value = Builder::Value;
+using Values = Builder::Values;
+
+class Translator;
+
+// One operation that is being translated, and a builder that appends in its place.
+class Site : public Builder {
+ public:
+  Site(Translator& translator, const Operation& operation, Computation& computation, const Instruction& source);
+
+  Translator& translator;
+  const Operation& operation;
+  Values operands;            // with tuples flattened
+  std::vector<Shape> shapes;  // of the results, likewise
+
+  Value operand(size_t index) const { return entry_of(operands, index, "operand"); }
+  const Shape& shape(size_t index = 0) const { return entry_of(shapes, index, "result"); }
+  Values operands_from(size_t first) const;
+  const Region& region(size_t index) const { return entry_of(operation.regions, index, "region"); }
+
+  std::optional<Attribute> find_attribute(std::string_view name) const;
+  Attribute attribute(std::string_view name) const;
+  int64_t integer(std::string_view name) const { return attribute(name).integer(); }
+  Dims integers(std::string_view name) const { return attribute(name).integers(); }
+  // `meanings` is indexed by the enumerator's number.
+  template <typename T>
+  T enumerator(std::string_view name, const std::vector<T>& meanings) const {
+    return entry_of(meanings, integer(name), "enumerator");
+  }
+};
+
+using Rule = std::function<Values(Site&)>;
+
+// The bodies of one operation. Each has its region's arguments as parameters, and then one for each of `captures`.
+struct Closure {
+  Builder::Bodies bodies;
+  Values captures;
+};
+
+class Translator {
+ public:
+  explicit Translator(File& file);
+
+  File& file() const { return file_; }
+  const Operation& function(std::string_view name) const;
+
+  // A function on its own.
+  std::unique_ptr<Computation> translate_function(const Operation& function);
+  // These append to the current computation, and return the results.
+  Values inline_call(const Site& site, std::string_view callee);
+  Values inline_region(const Region& region, const Values& arguments);
+  Closure translate_regions(const Site& site);
+  // Regions that may capture nothing but constants.
+  Builder::Bodies translate_closed_regions(const Site& site);
+
+  // Every use of a constant shares its memory.
+  const Literal& constant(const Attribute& attribute);
+
+ private:
+  // A computation under construction.
+  struct Scope {
+    Computation& computation;
+    Scope* outer = nullptr;
+    Values* captures = nullptr;                  // values of `outer`; shared by the regions of one operation
+    std::unordered_map<Value, Value> stand_ins;  // for values of `outer`
+  };
+  struct Binding {
+    Values values;
+    const Scope* scope = nullptr;
+  };
+
+  void translate_body(const Region& region, Scope& scope);
+  void translate(const Operation& operation);
+  void bind(const std::vector<ValueId>& ids, const Values& values);
+  Values operands_of(const Operation& operation);
+  static Value capture(Value value, const Scope* owner, Scope& scope);
+  std::shared_ptr<const Origin> origin_of(const Operation& operation);
+
+  File& file_;
+  std::unordered_map<std::string_view, const Operation*> functions_;
+  std::vector<Rule> rules_;        // by operation name
+  std::vector<Binding> bindings_;  // by ValueId
+  std::unordered_map<uint64_t, Literal> constants_;
+  std::vector<std::shared_ptr<const Origin>> origins_;  // by location, as if outside any call
+
+  Scope* scope_ = nullptr;
+  std::vector<const Operation*> call_stack_;
+  std::shared_ptr<const Origin> caller_;  // of the innermost call
+  int depth_ = 0;
+  int64_t translated_ = 0;
+  bool error_is_located_ = false;
+};
+
+}  // namespace stretto::bytecode
