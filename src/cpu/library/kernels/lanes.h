@@ -70,12 +70,12 @@ STRETTO_INLINE Lanes<T> filled(T value) {
 }
 
 // Transposes the square that each group of lanes forms across `rows`.
-template <typename T>
-STRETTO_INLINE void transpose_groups(Lanes<T>* rows) {
+template <typename T, int kBytes = kVectorBytes>
+STRETTO_INLINE void transpose_groups(Lanes<T, kBytes>* rows) {
   constexpr int kSide = kGroupLanes<T>;
-  constexpr int kCount = kLaneCount<T>;
+  constexpr int kCount = kBytes / sizeof(T);
   STRETTO_UNROLL for (int round = 1; round < kSide; round *= 2) {
-    Lanes<T> zipped[kSide];
+    Lanes<T, kBytes> zipped[kSide];
     STRETTO_UNROLL for (int i = 0; i < kSide / 2; ++i) {
       zipped[2 * i] = shuffle<kCount>(rows[i], rows[i + kSide / 2], [](int lane) {
         return lane / kSide * kSide + lane % kSide / 2 + lane % 2 * kCount;

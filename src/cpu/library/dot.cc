@@ -1,0 +1,51 @@
+#include "cpu/library/dot.h"
+
+#include "cpu/library/dot_blocks.h"
+#include "numerics/sum_order.h"
+
+namespace stretto::cpu {
+
+bool multiplies_types(ElementType operand, ElementType result) {
+  if (operand == ElementType::kBF16) return result == ElementType::kF32;
+  if (operand == ElementType::kS8) return result == ElementType::kS32;
+  return result == operand && !is_complex(operand) && bit_width(operand) >= 32;
+}
+
+Contraction dot_contraction(const DotDims& dims, const std::vector<View>& arrays) {
+  const View& left = arrays[0];
+  const View& right = arrays[1];
+  Contraction contraction;
+  const auto add_output = [&](int64_t left_stride, int64_t right_stride) {
+    const size_t dim = contraction.outputs.size();
+    contraction.outputs.push_back({arrays[2].dims[dim], left_stride, right_stride, arrays[2].strides[dim]});
+  };
+  for (size_t i = 0; i < dims.lhs_batch.size(); ++i) {
+    add_output(left.strides[dims.lhs_batch[i]], right.strides[dims.rhs_batch[i]]);
+  }
+  for (int64_t dim : other_dims(std::ssize(left.dims), joined(dims.lhs_batch, dims.lhs_contracting))) {
+    add_output(left.strides[dim], 0);
+  }
+  for (int64_t dim : other_dims(std::ssize(right.dims), joined(dims.rhs_batch, dims.rhs_contracting))) {
+    add_output(0, right.strides[dim]);
+  }
+  for (size_t i = 0; i < dims.lhs_contracting.size(); ++i) {
+    const int64_t dim = dims.lhs_contracting[i];
+    contraction.terms.push_back({left.dims[dim], left.strides[dim], right.strides[dims.rhs_contracting[i]]});
+  }
+  contraction.leaf_bounds = leaf_bounds(elements_of(contraction.terms));
+  return simplified(std::move(contraction));
+}
+
+std::unique_ptr<Routine> make_dot(const Instruction& dot, const std::vector<View>& arrays, const Machine& machine) {
+  const Contraction contraction = dot_contraction(dot.get<DotDims>(), arrays);
+  const ElementType type = arrays[0].type;
+  return make_contraction(contraction, type, choose_dot(contraction, type, machine), machine);
+}
+
+// The width of the largest tile. A few rows read several panels at once, so they need no width of their own.
+int64_t dot_panel_width(ElementType type, int64_t /*rows*/, const Machine& machine) {
+  const int64_t vectors = machine.isa == Isa::kAvx2 || is_integer(type) ? 2 : 4;
+  return vectors * machine.vector_bytes() / std::max(4, byte_width(type));
+}
+
+}  // namespace stretto::cpu

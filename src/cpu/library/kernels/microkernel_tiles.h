@@ -1,0 +1,231 @@
+// Tiles of sums that stay in registers through a leaf. microkernel.h says what each form reads.
+#pragma once
+
+#include "cpu/library/kernels/microkernel_vectors.h"
+#include "numerics/sum_order.h"
+
+namespace stretto::cpu::STRETTO_ISA {
+
+template <typename A, int kRows, int kVectors>
+struct Sums {
+  using Vector = typename A::Vector;
+  Vector at[kRows][kVectors];
+
+  STRETTO_INLINE static Sums all(typename A::Sum value) {
+    Sums sums;
+    STRETTO_UNROLL for (int i = 0; i < kRows; ++i) {
+      STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) sums.at[i][j] = A::splat(value);
+    }
+    return sums;
+  }
+
+  // An empty leaf must not change the sum before it, so it is -0.
+  STRETTO_INLINE static Sums start_of_leaf(const TileWork& work, int leaf) {
+    const bool is_filler = work.bounds[leaf] == work.bounds[leaf + 1] && (leaf > 0 || work.earlier_count > 0);
+    return all(is_filler ? -typename A::Sum{} : typename A::Sum{});
+  }
+
+  STRETTO_INLINE void add(const Sums& other) {
+    STRETTO_UNROLL for (int i = 0; i < kRows; ++i) {
+      STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) at[i][j] += other.at[i][j];
+    }
+  }
+
+  STRETTO_INLINE void finish(const TileWork& work, int64_t row, int64_t vector) {
+    for (int64_t level = 0; level < work.earlier_count; ++level) {
+      const std::byte* earlier =
+          work.earlier - level * work.earlier_bytes + row * work.earlier_row_bytes + vector * sizeof(Vector);
+      STRETTO_UNROLL for (int i = 0; i < kRows; ++i, earlier += work.earlier_row_bytes) {
+        STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) at[i][j] += read<Vector>(earlier + j * sizeof(Vector));
+      }
+    }
+    const TileResult result = work.result;
+    int64_t columns[kVectors];
+    STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) columns[j] = result.vectors[vector + j];
+    STRETTO_UNROLL for (int i = 0; i < kRows; ++i) {
+      std::byte* target = result.data + result.rows[row + i];
+      STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) write(target + columns[j], at[i][j]);
+    }
+  }
+};
+
+// Keeps the compiler from forming this address anew, with a second addition, at each use.
+STRETTO_INLINE const std::byte* pinned(const std::byte* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
+// Where one tile's operands start.
+template <typename A, int kRows, int kVectors, bool kLanewise>
+struct Tile {
+  using Vector = typename A::Vector;
+  using TileSums = Sums<A, kRows, kVectors>;
+  static constexpr int kLefts = kLanewise ? kVectors : kRows;
+
+  const std::byte* left[kLefts];
+  const std::byte* right[kVectors];
+  const int64_t* left_terms;
+  const int64_t* right_terms;
+
+  STRETTO_INLINE Tile(const TileWork& work, int64_t row, int64_t vector)
+      : left_terms(work.left.terms), right_terms(work.right.terms) {
+    STRETTO_UNROLL for (int i = 0; i < kLefts; ++i) {
+      left[i] = pinned(work.left.data +
+                       (kLanewise ? work.left.rows[row] + work.left.vectors[vector + i] : work.left.rows[row + i]));
+    }
+    STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) {
+      right[j] = pinned(work.right.data + (kLanewise ? work.right.rows[row] : 0) + work.right.vectors[vector + j]);
+    }
+  }
+
+  STRETTO_INLINE void add_term(TileSums& sums, int64_t term) const {
+    const int64_t left_offset = left_terms[term];
+    const int64_t right_offset = right_terms[term];
+    Vector factors[kVectors];
+    STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) factors[j] = A::load(right[j] + right_offset);
+    STRETTO_UNROLL for (int i = 0; i < kLefts; ++i) {
+      if constexpr (kLanewise) {
+        sums.at[0][i] = A::fma(A::load(left[i] + left_offset), factors[i], sums.at[0][i]);
+      } else {
+        const Vector factor = A::splat(A::load_one(left[i] + left_offset));
+        STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) sums.at[i][j] = A::fma(factor, factors[j], sums.at[i][j]);
+      }
+    }
+  }
+
+  // For bf16, `begin` starts a block.
+  STRETTO_INLINE void add_terms(TileSums& sums, int64_t begin, int64_t end) const {
+    if constexpr (A::kBf16) {
+      for (; begin < end; begin += kBf16DotBlock) add_block(sums, begin, lesser(begin + kBf16DotBlock, end));
+    } else {
+      _Pragma("GCC unroll 2") for (int64_t term = begin; term < end; ++term) add_term(sums, term);
+    }
+  }
+
+  STRETTO_INLINE void add_block(TileSums& sums, int64_t begin, int64_t end) const {
+    TileSums even = TileSums::all(0);
+    TileSums odd = TileSums::all(0);
+    if constexpr (kRows * kVectors <= 4) {
+      for (; begin + 1 < end; begin += 2) {
+        add_term(even, begin);
+        add_term(odd, begin + 1);
+      }
+      if (begin < end) add_term(even, begin);
+    } else {
+      for (int64_t term = begin; term < end; term += 2) add_term(even, term);
+      for (int64_t term = begin + 1; term < end; term += 2) add_term(odd, term);
+    }
+    even.add(odd);
+    sums.add(even);
+  }
+
+  // Several leaves in step are independent chains, which hide each other's latency in a small tile.
+  template <int kLeaves>
+  STRETTO_INLINE TileSums sum_leaves(const TileWork& work) const {
+    TileSums sums[kLeaves];
+    int64_t shared = kLeaves > 1 ? kLeafTerms : 0;
+    STRETTO_UNROLL for (int leaf = 0; leaf < kLeaves; ++leaf) {
+      sums[leaf] = TileSums::start_of_leaf(work, leaf);
+      if constexpr (kLeaves > 1) shared = lesser(shared, work.bounds[leaf + 1] - work.bounds[leaf]);
+    }
+    for (int64_t term = 0; term < shared; ++term) {
+      STRETTO_UNROLL for (int leaf = 0; leaf < kLeaves; ++leaf) add_term(sums[leaf], work.bounds[leaf] + term);
+    }
+    STRETTO_UNROLL for (int leaf = 0; leaf < kLeaves; ++leaf) {
+      add_terms(sums[leaf], work.bounds[leaf] + shared, work.bounds[leaf + 1]);
+    }
+    STRETTO_UNROLL for (int step = 1; step < kLeaves; step *= 2) {
+      STRETTO_UNROLL for (int leaf = 0; leaf < kLeaves; leaf += 2 * step) sums[leaf].add(sums[leaf + step]);
+    }
+    return sums[0];
+  }
+};
+
+template <typename A, int kRows, int kVectors, int kLeaves, bool kLanewise>
+void multiply_tiles(const TileWork& work, const TileRange& range) {
+  for (int64_t row = range.first_row; row < range.end_row; row += kRows) {
+    for (int64_t vector = range.first_vector; vector < range.end_vector; vector += kVectors) {
+      const Tile<A, kRows, kVectors, kLanewise> tile(work, row, vector);
+      tile.template sum_leaves<kLeaves>(work).finish(work, row, vector);
+    }
+  }
+}
+
+template <typename A, int kRows, int kVectors>
+void sweep_tiles(const TileWork& work, const TileRange& range) {
+  using TileSums = Sums<A, kRows, kVectors>;
+  constexpr int64_t kTiles = (16 << 10) / sizeof(TileSums);
+  constexpr int64_t kTerms = A::kBf16 ? kBf16DotBlock : 8;
+  TileSums running[kTiles];
+  for (int64_t row = range.first_row; row < range.end_row; row += kRows) {
+    for (int64_t first = range.first_vector; first < range.end_vector; first += kTiles * kVectors) {
+      const int64_t tiles = lesser(kTiles, (range.end_vector - first) / kVectors);
+      for (int64_t i = 0; i < tiles; ++i) running[i] = TileSums::start_of_leaf(work, 0);
+      for (int64_t term = work.bounds[0]; term < work.bounds[1]; term += kTerms) {
+        for (int64_t i = 0; i < tiles; ++i) {
+          const Tile<A, kRows, kVectors, false> tile(work, row, first + i * kVectors);
+          TileSums sums = running[i];
+          tile.add_terms(sums, term, lesser(term + kTerms, work.bounds[1]));
+          running[i] = sums;
+        }
+      }
+      for (int64_t i = 0; i < tiles; ++i) running[i].finish(work, row, first + i * kVectors);
+    }
+  }
+}
+
+// One row, whose operands are transposed in registers.
+template <typename A, int kVectors, bool kLanewise>
+struct TransposedTile : Tile<A, 1, kVectors, kLanewise> {
+  using Vector = typename A::Vector;
+  using Tile<A, 1, kVectors, kLanewise>::Tile;
+  static constexpr int64_t kBytes = sizeof(typename A::Stored);
+
+  // Adds `kGroups` groups of terms to each vector in turn.
+  template <int kGroups>
+  STRETTO_INLINE void add_groups(Vector (&sums)[kVectors], const TileWork& work, int64_t first) const {
+    const int64_t right_offset = this->right_terms[first];
+    const int64_t left_offset = this->left_terms[first];
+    STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) {
+      STRETTO_UNROLL for (int term = 0; term < kGroups * A::kGroup; term += A::kGroup) {
+        Vector lefts[A::kGroup], rights[A::kGroup];
+        A::load_transposed(pinned(this->right[j] + right_offset) + term * kBytes, work.right.lanes, rights);
+        const std::byte* left = this->left[kLanewise ? j : 0] + left_offset + term * kBytes;
+        if constexpr (kLanewise) A::load_transposed(left, work.left.lanes, lefts);
+        STRETTO_UNROLL for (int g = 0; g < A::kGroup; ++g) {
+          sums[j] = A::fma(kLanewise ? lefts[g] : A::splat(A::load_one(left + g * kBytes)), rights[g], sums[j]);
+        }
+      }
+    }
+  }
+
+  STRETTO_INLINE void add_single(Vector (&sums)[kVectors], const TileWork& work, int64_t term) const {
+    STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) {
+      const std::byte* left = this->left[kLanewise ? j : 0] + this->left_terms[term];
+      sums[j] = A::fma(kLanewise ? A::gather(left, work.left.lanes) : A::splat(A::load_one(left)),
+                       A::gather(this->right[j] + this->right_terms[term], work.right.lanes), sums[j]);
+    }
+  }
+};
+
+template <typename A, int kVectors, bool kLanewise>
+void transpose_tiles(const TileWork& work, const TileRange& range) {
+  // A whole cache line of each lane is used up at once, since the lanes may all fall in one set of the cache.
+  constexpr int kLineGroups = 4;
+  constexpr int kLineTerms = kLineGroups * A::kGroup;
+  const int64_t end = work.bounds[1];
+  for (int64_t row = range.first_row; row < range.end_row; ++row) {
+    for (int64_t vector = range.first_vector; vector < range.end_vector; vector += kVectors) {
+      const TransposedTile<A, kVectors, kLanewise> tile(work, row, vector);
+      auto sums = Sums<A, 1, kVectors>::start_of_leaf(work, 0);
+      int64_t term = work.bounds[0];
+      for (; term + kLineTerms <= end; term += kLineTerms)
+        tile.template add_groups<kLineGroups>(sums.at[0], work, term);
+      for (; term + A::kGroup <= end; term += A::kGroup) tile.template add_groups<1>(sums.at[0], work, term);
+      for (; term < end; ++term) tile.add_single(sums.at[0], work, term);
+      sums.finish(work, row, vector);
+    }
+  }
+}
+
+}  // namespace stretto::cpu::STRETTO_ISA

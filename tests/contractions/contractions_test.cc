@@ -1,0 +1,236 @@
+#include <set>
+
+#include <gtest/gtest.h>
+
+#include "contractions/foreign_tiles.h"
+#include "contractions/harness.h"
+#include "cpu/library/dot.h"
+#include "cpu/library/dot_blocks.h"
+#include "numerics/float_mode.h"
+
+namespace stretto::cpu {
+namespace {
+
+const DotDims kMatrixProduct = {{}, {}, {1}, {0}};
+
+Machine host(int threads) { return detect_machine("", threads); }
+
+// Tiny caches make several blocks of a small problem.
+Machine random_machine(Random& random) {
+  Machine machine = host(static_cast<int>(random.among({1, 1, 2, 3})));
+  machine.l2_bytes = random.among({8 << 10, 64 << 10, 512 << 10});
+  machine.l1_bytes = machine.l2_bytes / 16;
+  return machine;
+}
+
+// Up to three sizes whose product is at most `most`.
+Dims random_sizes(Random& random, int64_t most) {
+  Dims sizes(random.among({0, 1, 1, 1, 1, 2, 2, 3}));
+  for (int64_t& size : sizes) {
+    size = random.between(1, std::min(most, random.among({4, 20, 70, 300, most})));
+    most /= size;
+  }
+  return sizes;
+}
+
+Case random_dot(Random& random, ElementType type, Values values) {
+  constexpr int64_t kMostProducts = 60'000;
+  Dims groups[4];  // batch, left free, right free, contracting
+  int64_t budget = kMostProducts;
+  for (int64_t group : random.permutation(4)) {
+    if (group > 0 || random.one_in(3)) groups[group] = random_sizes(random, std::min<int64_t>(budget, 5000));
+    budget /= product(groups[group]);
+  }
+  const auto place = [&](const Dims& free, Dims& batch, Dims& contracting) {
+    const Dims sizes = joined(joined(groups[0], groups[3]), free);
+    const Dims places = random.permutation(std::ssize(sizes));
+    batch.assign(places.begin(), places.begin() + std::ssize(groups[0]));
+    contracting.assign(places.begin() + std::ssize(batch), places.end() - std::ssize(free));
+    return pick(sizes, inverse_permutation(places));
+  };
+  DotDims dims;
+  const Dims left = place(groups[1], dims.lhs_batch, dims.lhs_contracting);
+  const Dims right = place(groups[2], dims.rhs_batch, dims.rhs_contracting);
+  return {Opcode::kDot, dims, type, left, right, random, {Layouts::kWithGaps, values}};
+}
+
+// Tries tilings that the cost model would not pick too, and returns the forms that ran.
+std::set<TileForm> check_tilings(const Case& dot, const Microkernels& kernels, int tries, Random& random) {
+  const Machine machine = random_machine(random);
+  const Contraction contraction = dot_contraction(dot.instruction().get<DotDims>(), dot.arrays());
+  const std::vector<DotChoice> choices = dot_choices(contraction, kernels, machine);
+  std::set<TileForm> forms;
+  for (int i = 0; i < tries; ++i) {
+    DotChoice choice = choices[random.bits() % choices.size()];
+    DotTiling& tiling = choice.tiling;
+    const auto steps = static_cast<int64_t>(contraction.leaf_bounds.size() - 1) >> tiling.tile_depth;
+    tiling.subtrees = std::min(steps, random.among({1, 1, 2, 8}));
+    tiling.tasks = machine.threads > 1 ? random.between(1, 5) : 1;
+    forms.insert(tiling.form);
+    EXPECT_TRUE(
+        dot.is_computed_by(*make_contraction(contraction, dot.arrays()[0].type, choice, machine), machine.threads))
+        << dot.description() << "form " << static_cast<int>(tiling.form) << ", tile " << tiling.tile_rows << "x"
+        << tiling.tile_vectors << ", depth " << tiling.tile_depth << ", subtrees " << tiling.subtrees;
+  }
+  return forms;
+}
+
+void check_routine(const Case& product, const Machine& machine) {
+  ASSERT_TRUE(has_routine(product.instruction()));
+  EXPECT_TRUE(product.is_computed_by(*make_routine(product.instruction(), product.arrays(), machine), machine.threads))
+      << product.description();
+}
+
+TEST(Dot, EveryTilingHasTheInterpretersBits) {
+  std::set<TileForm> forms;
+  for (int seed = 0; seed < 600 && !HasFailure(); ++seed) {
+    Random random(seed);
+    const ElementType type = random.operand_type();
+    const Case dot = random_dot(random, type, random.one_in(8) ? Values::kWithNonFinite : Values::kOrdinary);
+    check_routine(dot, random_machine(random));
+    forms.merge(check_tilings(dot, *STRETTO_FOR_ISA(host(1).isa, microkernels)(type), 16, random));
+  }
+  EXPECT_EQ(forms.size(), kTileForms);
+}
+
+TEST(Dot, OtherMachinesTilesHaveTheSameBits) {
+  const std::pair<Isa, ElementType> targets[] = {
+      {Isa::kAvx512, ElementType::kF32}, {Isa::kAvx512, ElementType::kBF16}, {Isa::kNeon, ElementType::kF64}};
+  std::set<TileForm> forms;
+  for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
+    Random random(seed);
+    const auto [isa, type] = targets[seed % 3];
+    forms.merge(
+        check_tilings(random_dot(random, type, Values::kOrdinary), *foreign_microkernels(isa, type), 8, random));
+  }
+  EXPECT_EQ(forms.size(), kTileForms);
+}
+
+TEST(Dot, LengthsAroundTheLeafAndLargeShapes) {
+  const Dims shapes[] = {{7, 256, 17},   {7, 257, 17},  {1, 512, 100},   {1, 513, 100}, {100, 1025, 1}, {1, 70'001, 1},
+                         {3, 20'000, 9}, {5000, 7, 10}, {130, 600, 300}, {1, 40, 9000}, {2, 300, 2100}};
+  Random random(1);
+  for (const Dims& shape : shapes) {
+    const Case dot(Opcode::kDot, kMatrixProduct, ElementType::kF32, {shape[0], shape[1]}, {shape[1], shape[2]}, random,
+                   {Layouts::kPermuted});
+    for (int threads : {1, 2, 16}) check_routine(dot, host(threads));
+    check_tilings(dot, *STRETTO_FOR_ISA(host(1).isa, microkernels)(ElementType::kF32), 8, random);
+  }
+}
+
+TEST(Dot, SubnormalsAreKeptExceptInBf16) {
+  const FloatModeScope keep(Subnormals::kKeep);
+  Random random(2);
+  for (ElementType type : {ElementType::kF32, ElementType::kBF16}) {
+    for (int64_t terms : {1, 3, 40, 513}) {
+      check_routine({Opcode::kDot, kMatrixProduct, type, {9, terms}, {terms, 19}, random, {.values = Values::kTiny}},
+                    host(1));
+    }
+  }
+}
+
+TEST(Dot, PanelsAreNotPackedAgain) {
+  const Machine machine = host(1);
+  for (int64_t rows : {1, 4, 16, 200}) {
+    const int64_t width = dot_panel_width(ElementType::kF32, rows, machine);
+    const auto dense = [](const Dims& dims) { return View{ElementType::kF32, dims, row_major_strides(dims)}; };
+    const Contraction contraction =
+        dot_contraction({{}, {}, {1}, {1}}, {dense({rows, 384}), dense({24, 384, width}), dense({rows, 24, width})});
+    const DotTiling tiling = choose_dot(contraction, ElementType::kF32, machine).tiling;
+    EXPECT_EQ(tiling.form, TileForm::kOuter) << rows;
+    EXPECT_FALSE(tiling.pack_left || tiling.pack_right || tiling.swap_operands) << rows;
+  }
+}
+
+TEST(Dot, LargeWorkFeedsManyThreadsAndSmallWorkOne) {
+  const auto tasks = [](int64_t rows, int64_t terms, int64_t columns) {
+    const auto dense = [](const Dims& dims) { return View{ElementType::kF32, dims, row_major_strides(dims)}; };
+    const Contraction contraction =
+        dot_contraction(kMatrixProduct, {dense({rows, terms}), dense({terms, columns}), dense({rows, columns})});
+    return choose_dot(contraction, ElementType::kF32, host(128)).tiling.tasks;
+  };
+  EXPECT_GE(tasks(1024, 1024, 1024), 100);
+  EXPECT_GE(tasks(24, 1'000'000, 16), 100);
+  EXPECT_GE(tasks(1, 4096, 4096), 100);
+  EXPECT_EQ(tasks(32, 32, 32), 1);
+}
+
+// An input's size along a dimension, and a window that fits it.
+int64_t add_random_window(Random& random, int64_t largest, Convolution& convolution) {
+  for (;;) {
+    const int64_t size = random.between(1, largest);
+    const WindowDim window = {
+        random.between(1, 4),  random.among({1, 1, 1, 2, 3}),    random.among({0, 0, 1, 1, 3, -1, -2}),
+        random.between(-1, 2), random.among({1, 1, 1, 2, 3, 4}), random.among({1, 1, 1, 2, 3}),
+        random.one_in(3)};
+    if ((size - 1) * window.base_dilation + window.low + window.high < (window.size - 1) * window.window_dilation)
+      continue;
+    convolution.window.push_back(window);
+    return size;
+  }
+}
+
+Case random_convolution(Random& random) {
+  Convolution convolution;
+  const int64_t rank = random.among({0, 1, 1, 2, 2, 2, 3});
+  const bool is_depthwise = random.one_in(5);
+  const int64_t groups = is_depthwise ? random.between(8, 20) : random.among({1, 1, 1, 2, 3});
+  (random.one_in(3) ? convolution.batch_groups : convolution.feature_groups) = groups;
+  const int64_t features = is_depthwise ? 1 : random.among({1, 3, 8, 33, rank < 3 ? 150 : 20});
+  Dims input = {random.between(1, 3) * convolution.batch_groups, features * convolution.feature_groups};
+  Dims kernel = {features, groups * (is_depthwise ? 1 : random.between(1, 18))};
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    input.push_back(add_random_window(random, rank == 1 ? 40 : rank == 2 ? 10 : 4, convolution));
+    kernel.push_back(convolution.window.back().size);
+  }
+  const auto place = [&](int64_t& first, int64_t& second, Dims& spatial) {
+    const Dims places = random.permutation(rank + 2);
+    first = places[0];
+    second = places[1];
+    spatial.assign(places.begin() + 2, places.end());
+    return inverse_permutation(places);
+  };
+  input = pick(input, place(convolution.input_batch, convolution.input_feature, convolution.input_spatial));
+  kernel = pick(kernel,
+                place(convolution.kernel_input_feature, convolution.kernel_output_feature, convolution.kernel_spatial));
+  place(convolution.output_batch, convolution.output_feature, convolution.output_spatial);
+  return {Opcode::kConvolution, convolution, random.operand_type(), input, kernel, random, {Layouts::kPermuted}};
+}
+
+TEST(Convolution, HasTheInterpretersBits) {
+  for (int seed = 0; seed < 700 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Case convolution = random_convolution(random);
+    check_routine(convolution, random_machine(random));
+  }
+}
+
+TEST(Convolution, ALargeBatchIsPaddedAFewImagesAtATime) {
+  const WindowDim same = {.size = 3, .low = 1, .high = 1};
+  const Convolution channels_last = {{same, same}, 0, 3, 2, 3, 0, 3, {1, 2}, {0, 1}, {1, 2}};
+  Random random(3);
+  const Case convolution(Opcode::kConvolution, channels_last, ElementType::kF32, {12, 30, 31, 8}, {3, 3, 8, 16},
+                         random);
+  for (int threads : {1, 2, 3}) {
+    Machine machine = host(threads);
+    machine.l2_bytes = 512 << 10;
+    check_routine(convolution, machine);
+    EXPECT_LT(make_routine(convolution.instruction(), convolution.arrays(), machine)->scratch_bytes(),
+              12 * 30 * 31 * 8 * 4);
+  }
+}
+
+TEST(Convolution, GradientsWithLongSums) {
+  const Convolution of_weights = {
+      {{.size = 17, .low = 1, .high = 1}, {.size = 19, .low = 1, .high = 1}}, 3, 0, 0, 3, 2, 3, {1, 2}, {1, 2}, {0, 1}};
+  Random random(4);
+  for (Layouts layouts : {Layouts::kRowMajor, Layouts::kPermuted, Layouts::kPermuted}) {
+    const Case gradient(Opcode::kConvolution, of_weights, ElementType::kF32, {9, 17, 19, 5}, {9, 17, 19, 20}, random,
+                        {layouts});
+    for (int threads : {1, 3}) check_routine(gradient, host(threads));
+  }
+}
+
+}  // namespace
+}  // namespace stretto::cpu
