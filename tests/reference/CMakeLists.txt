@@ -1,0 +1,1 @@
+stretto_test(reference stretto_reference)
