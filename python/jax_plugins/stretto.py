@@ -1,0 +1,5 @@
+"""What JAX finds and calls when it first needs a back end."""
+
+from stretto import initialize
+
+__all__ = ["initialize"]

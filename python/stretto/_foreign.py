@@ -1,0 +1,80 @@
+"""Finds the handlers of custom calls: those registered for Stretto, or else for the CPU."""
+
+import ctypes
+import functools
+from typing import Any
+
+from stretto import PLATFORM, _jax_private, _library
+
+_NOT_REGISTERED = ctypes.create_string_buffer(
+    b"no handler is registered. Register one with jax.ffi.register_ffi_target(name, capsule, platform='cpu')"
+)
+_LEGACY = ctypes.create_string_buffer(
+    b"it is registered with api_version=0. Stretto calls only handlers of the XLA FFI, which is api_version=1"
+)
+_BAD_HANDLER = ctypes.create_string_buffer(b"what is registered for it is not a capsule or a dictionary of capsules")
+
+# By platform and name: a dictionary of capsules by stage, or a bare capsule for a target older than the FFI.
+_targets: dict[tuple[str, str], Any] = {}
+
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _address(capsule: object) -> int:
+    return int(_capsule_pointer(capsule, _capsule_name(capsule)))
+
+
+def _record_target(platform: str, name: str, handler: Any, api_version: int) -> None:
+    is_bare = api_version > 0 and not isinstance(handler, dict)
+    _targets[platform, name] = {"execute": handler} if is_bare else handler
+
+
+def _record_type(description: dict[str, Any]) -> None:
+    if "type_info" in description:
+        type_id = ctypes.c_int64.from_address(_address(description["type_id"])).value
+        _size, _extensions, deleter = (ctypes.c_void_p * 3).from_address(_address(description["type_info"]))
+        _library.extension().register_type(type_id, deleter)
+
+
+@functools.cache
+def _blas_thread_controls() -> tuple[int | None, int | None]:
+    """The getter and setter of the thread count of SciPy's BLAS, on which jaxlib's LAPACK handlers run."""
+    from scipy.linalg import cython_lapack
+
+    library = ctypes.CDLL(cython_lapack.__file__)
+    for name in ("scipy_openblas_{}_num_threads", "openblas_{}_num_threads"):
+        if hasattr(library, name.format("set")):
+            get, put = (ctypes.cast(library[name.format(verb)], ctypes.c_void_p).value for verb in ("get", "set"))
+            return get, put
+    return None, None
+
+
+def _fill(name: str, target: _library.ForeignTarget) -> ctypes.Array[ctypes.c_char] | None:
+    handlers = _targets.get((PLATFORM, name)) or _targets.get(("cpu", name)) or _jax_private.cpu_target(name)
+    if handlers is None:
+        return _NOT_REGISTERED
+    if not isinstance(handlers, dict):
+        return _LEGACY
+    try:
+        target.stages[:] = [_address(handlers[stage]) if stage in handlers else None for stage in _library.STAGES]
+    except ValueError:
+        return _BAD_HANDLER
+    if name.startswith("lapack_"):
+        target.get_library_threads, target.set_library_threads = _blas_thread_controls()
+    return None
+
+
+def _resolve(name: bytes, target: Any) -> int | None:
+    refusal = _fill(name.decode(errors="replace"), target.contents)
+    return None if refusal is None else ctypes.addressof(refusal)
+
+
+_resolver = _library.Resolver(_resolve)
+
+
+def install() -> None:
+    _jax_private.watch_foreign_registrations(_record_target, _record_type)
+    _library.extension().set_resolver(_resolver)

@@ -1,0 +1,160 @@
+"""Every use of JAX's private API. JAX opens several features only to platforms that it knows by name; each function
+here opens one to Stretto, and changes nothing for other platforms."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.extend.backend
+import jax.interpreters.mlir
+import numpy as np
+from jax._src import array, callback, compilation_cache, dispatch, dlpack, xla_bridge
+from jax._src.interpreters import mlir
+from jax._src.lib import _jax, xla_client
+
+from stretto import PLATFORM
+
+Function = Callable[..., Any]
+
+
+class _Disguised:
+    """An object with some attributes replaced."""
+
+    def __init__(self, original: object, **replaced: object) -> None:
+        self.__dict__.update(replaced, _original=original)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+
+def _wrap(owner: object, name: str) -> Callable[[Function], Function]:
+    """Replaces a function with the decorated one, whose first argument is the original."""
+
+    def replace(wrapper: Function) -> Function:
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def replacement(*args: Any, **kwargs: Any) -> Any:
+            return wrapper(original, *args, **kwargs)
+
+        setattr(owner, name, replacement)
+        return replacement
+
+    return replace
+
+
+def parse_xla_flags() -> None:
+    _ = xla_client.CompileOptions().executable_build_options.debug_options
+
+
+def register_plugin(library: Path, priority: int) -> None:
+    xla_bridge._nonexperimental_plugins.add(PLATFORM)
+    xla_bridge.register_plugin(PLATFORM, priority=priority, library_path=str(library))
+
+
+def derive_lowering_rules(choose: Callable[[str, Function | None, Function | None], Function | None]) -> None:
+    """Has `choose(name, cpu_rule, default_rule)` decide at each lowering, so that later registrations count too."""
+    tables = mlir._platform_specific_lowerings
+
+    class Rules(dict[Any, Any]):
+        def get(self, primitive: Any, otherwise: Any = None) -> Any:
+            if (own := super().get(primitive)) is not None:
+                return own
+            cpu, default = tables["cpu"].get(primitive), mlir._lowerings.get(primitive)
+            rule = choose(primitive.name, cpu and cpu.rule, default and default.rule)
+            return otherwise if rule is None else dataclasses.replace(cpu or default, rule=rule)
+
+        def __contains__(self, primitive: object) -> bool:
+            return self.get(primitive) is not None
+
+        def __getitem__(self, primitive: Any) -> Any:
+            return self.get(primitive) or super().__getitem__(primitive)
+
+    tables[PLATFORM] = Rules(tables[PLATFORM])
+
+
+def enable_donation() -> None:
+    mlir._platforms_with_donation.append(PLATFORM)
+
+
+def enable_memory_spaces() -> None:
+    mlir.register_lowering(dispatch.device_put_p, dispatch._tpu_gpu_device_put_lowering, platform=PLATFORM)
+
+
+def enable_callbacks() -> None:
+    """jaxlib keeps the CPU's route to itself. The TPU's, by sends and receives, is open."""
+
+    @_wrap(callback, "emit_python_callback")
+    def emit(original: Function, context: Any, *args: Any, **kwargs: Any) -> Any:
+        if tuple(context.module_context.platforms) == (PLATFORM,):
+            context = context.replace(module_context=_Disguised(context.module_context, platforms=("tpu",)))
+            kwargs["partitioned"] = False  # There is one partition.
+        return original(context, *args, **kwargs)
+
+    jax.interpreters.mlir.emit_python_callback = emit
+
+
+def enable_persistent_cache() -> None:
+    @_wrap(compilation_cache, "is_cache_used")
+    def is_used(original: Function, backend: Any) -> Any:
+        return original(_Disguised(backend, platform="cpu") if backend.platform == PLATFORM else backend)
+
+
+def enable_dlpack() -> None:
+    """jaxlib exchanges only its own CPU's arrays. A NumPy view carries the memory between them and Stretto's."""
+
+    def moved(source: Any, device: Any, copy: bool | None) -> Any:
+        return jax.device_put(np.array(source) if copy else np.asarray(source), device, may_alias=True)
+
+    def is_ours(value: Any) -> bool:
+        return [device.platform for device in value.devices()] == [PLATFORM]
+
+    @_wrap(array.ArrayImpl, "__dlpack_device__")
+    def device_of(original: Function, self: Any) -> Any:
+        return (dlpack.DLDeviceType.kDLCPU, 0) if is_ours(self) else original(self)
+
+    @_wrap(array.ArrayImpl, "__dlpack__")
+    def export(original: Function, self: Any, **options: Any) -> Any:
+        if is_ours(self):
+            self = moved(self, jax.local_devices(backend="cpu")[0], options.pop("copy", None))
+        return original(self, **options)
+
+    @_wrap(dlpack, "_check_device")
+    def check(original: Function, device: Any, source: Any, copy: bool | None) -> None:
+        if not (device and device.platform == PLATFORM and source.platform == "cpu"):
+            original(device, source, copy)
+
+    # Left on the CPU's device, an imported array would take every computation that reads it to XLA.
+    @_wrap(dlpack, "_place_array")
+    def place(original: Function, imported: Any, device: Any, source: Any, copy: bool | None) -> Any:
+        target = device or jax.extend.backend.get_default_device()
+        if target.platform == PLATFORM and source.platform == "cpu":
+            return moved(imported, target, copy)
+        return original(imported, device, source, copy)
+
+
+def watch_foreign_registrations(
+    on_target: Callable[[str, str, Any, int], None], on_type: Callable[[dict[str, Any]], None]
+) -> None:
+    """Reports what `jax.ffi` registers, now or later, for the CPU and Stretto. jaxlib still gets the CPU's."""
+
+    def register_target(platform: str, name: str, handler: Any, xla_name: str, version: int, traits: Any) -> None:
+        if platform == "cpu":
+            _jax.register_custom_call_target(name, handler, xla_name, version, traits)
+        on_target(platform, name, handler, version)
+
+    def register_type(name: str, description: Any) -> None:
+        _jax.register_custom_type(name, description)  # Assigns its id.
+        on_type(description)
+
+    for platform in ("cpu", PLATFORM):
+        xla_client.register_custom_call_handler(platform, functools.partial(register_target, platform))
+        xla_client.register_custom_type_handler(platform, register_type)
+
+
+def cpu_target(name: str) -> Any:
+    """A target that native code has registered with jaxlib directly, or None."""
+    return _jax.custom_call_targets("cpu").get(name)

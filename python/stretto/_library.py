@@ -1,0 +1,45 @@
+"""The plugin's shared library, and the extension of PJRT through which it asks for foreign functions."""
+
+import ctypes
+import functools
+from pathlib import Path
+
+PATH = Path(__file__).with_name("libstretto_pjrt.so")
+
+_EXTENSION_KIND = 0x53545254
+STAGES = ("instantiate", "prepare", "initialize", "execute")
+
+
+class ForeignTarget(ctypes.Structure):
+    """As in src/runtime/foreign_call.h."""
+
+    _fields_ = (
+        ("stages", ctypes.c_void_p * len(STAGES)),
+        ("get_library_threads", ctypes.c_void_p),
+        ("set_library_threads", ctypes.c_void_p),
+    )
+
+
+Resolver = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.POINTER(ForeignTarget))
+
+
+class Extension(ctypes.Structure):
+    """As in src/pjrt/plugin.cc. Other extensions share its first three fields."""
+
+    _fields_ = (
+        ("struct_size", ctypes.c_size_t),
+        ("kind", ctypes.c_int),
+        ("next", ctypes.c_void_p),
+        ("set_resolver", ctypes.CFUNCTYPE(None, Resolver)),
+        ("register_type", ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)),
+    )
+
+
+@functools.cache
+def extension() -> Extension:
+    get_api = ctypes.CDLL(str(PATH)).GetPjrtApi
+    get_api.restype = ctypes.POINTER(ctypes.c_void_p)
+    found = Extension.from_address(get_api()[1])
+    while found.kind != _EXTENSION_KIND:
+        found = Extension.from_address(found.next)
+    return found

@@ -1,0 +1,57 @@
+"""Chooses each primitive's lowering rule. Stretto takes the CPU's, so that libraries which name `cpu` work unchanged,
+except where JAX's default suits it better."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stretto import PLATFORM
+
+Rule = Callable[..., Any]
+
+# The CPU's rules for these work round XLA:CPU's gaps, or call code that is outside the promise of equal bits.
+_DEFAULT_IS_BETTER = frozenset(
+    {"bcsr_dot_general", "conv_general_dilated", "dot_general", "select_and_scatter_add", "threefry2x32"}
+)
+
+# LAPACK serves matrices with more rows or columns than this. The size alone decides, so that a matrix gets the same
+# bits in any batch.
+_LARGEST_WITHOUT_LAPACK = {
+    "cholesky": 256,
+    "triangular_solve": 256,
+    "lu": 16,
+    "geqrf": 16,
+    "householder_product": 16,
+    "ormqr": 16,
+}
+_LAPACK_TYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
+
+
+def _by_size(largest: int, lapack: Rule, default: Rule, context: Any, *operands: Any, **parameters: Any) -> Any:
+    matrix = context.avals_in[0]
+    is_small = all(isinstance(size, int) and size <= largest for size in matrix.shape[-2:])
+    rule = default if is_small or matrix.dtype not in _LAPACK_TYPES else lapack
+    return rule(context, *operands, **parameters)
+
+
+def _as_the_cpu(key: str, default: Rule, context: Any, *operands: Any, **parameters: Any) -> Any:
+    """Gives Stretto the CPU's branch of `lax.platform_dependent`, unless it has one of its own."""
+    branches = parameters.get(key)
+    if branches is not None and not any(PLATFORM in (names or ()) for names in branches):
+        parameters[key] = tuple((*names, PLATFORM) if "cpu" in (names or ()) else names for names in branches)
+    return default(context, *operands, **parameters)
+
+
+def choose_rule(primitive: str, cpu: Rule | None, default: Rule | None) -> Rule | None:
+    """The rule for a primitive that has none registered for Stretto. None stands for the default."""
+    if default is None:
+        return cpu
+    if primitive == "platform_index":
+        return functools.partial(_as_the_cpu, "platforms", default)
+    if primitive == "cond":
+        return functools.partial(_as_the_cpu, "branches_platforms", default)
+    if cpu is not None and primitive in _LARGEST_WITHOUT_LAPACK:
+        return functools.partial(_by_size, _LARGEST_WITHOUT_LAPACK[primitive], cpu, default)
+    return None if primitive in _DEFAULT_IS_BETTER else cpu

@@ -1,0 +1,51 @@
+"""Makes Stretto one of JAX's platforms."""
+
+import os
+import re
+from pathlib import Path
+
+import jax
+
+from stretto import PLATFORM, _foreign, _jax_private, _library, _lowering
+
+# Above the CPU's 0, and below the TPU's 300 and the GPUs' 500.
+_PRIORITY = 100
+
+_FLAG = re.compile(r"""-[^\s=]*(?:=(?:'[^']*'?|"(?:\\.|[^"])*"?|\S*))?|\S.*""", re.DOTALL)
+
+
+def _hide_own_flags_from_jaxlib() -> None:
+    """jaxlib reads XLA_FLAGS once, and exits on a flag that it does not know."""
+    value = text = os.environ.get("XLA_FLAGS", "")
+    if os.path.isfile(value.strip()):
+        text = Path(value.strip()).read_text(errors="replace")
+    flags = _FLAG.findall(text)
+    others = [flag for flag in flags if not flag.startswith("--stretto_")]
+    if others != flags:
+        os.environ["XLA_FLAGS"] = " ".join(others)
+        try:
+            _jax_private.parse_xla_flags()
+        finally:
+            os.environ["XLA_FLAGS"] = value
+
+
+def _keep_the_cpu_client() -> None:
+    """JAX puts the arguments of callbacks on it. The first platform named stays the default."""
+    names = (jax.config.values["jax_platforms"] or "").split(",")
+    if PLATFORM in names and "cpu" not in names:
+        jax.config.update("jax_platforms", ",".join([*names, "cpu"]))
+
+
+def register() -> None:
+    if not _library.PATH.exists():
+        raise FileNotFoundError(f"{_library.PATH} is missing. In a checkout, build it with ./dev setup.")
+    _hide_own_flags_from_jaxlib()
+    _keep_the_cpu_client()
+    _jax_private.register_plugin(_library.PATH, _PRIORITY)
+    _jax_private.derive_lowering_rules(_lowering.choose_rule)
+    _jax_private.enable_donation()
+    _jax_private.enable_memory_spaces()
+    _jax_private.enable_callbacks()
+    _jax_private.enable_persistent_cache()
+    _jax_private.enable_dlpack()
+    _foreign.install()

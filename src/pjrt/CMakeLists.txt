@@ -1,0 +1,15 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(stretto_pjrt MODULE ${sources})
+target_link_libraries(stretto_pjrt PRIVATE stretto_compiler stretto_import)
+
+# One exported symbol keeps Stretto's LLVM apart from jaxlib's. The build id names the build in cache keys.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(stretto_pjrt PRIVATE LINKER:--version-script=${exports},--no-undefined,--gc-sections,--build-id=sha1)
+set_target_properties(stretto_pjrt PROPERTIES LINK_DEPENDS ${exports})
+
+if(SKBUILD)
+  install(TARGETS stretto_pjrt LIBRARY DESTINATION stretto)
+elseif(NOT CMAKE_CROSSCOMPILING)
+  # Inside the package, so that a checkout works with PYTHONPATH=python.
+  set_target_properties(stretto_pjrt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/stretto)
+endif()

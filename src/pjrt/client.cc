@@ -1,0 +1,145 @@
+#include "pjrt/client.h"
+
+#include "compiler/serialise.h"
+#include "pjrt/api_table.h"
+
+namespace stretto::pjrt {
+namespace {
+
+struct CreateArgs : Header {
+  List<NamedValue> options;
+  void* key_value_store[4];
+  Client* client;
+};
+
+void create(CreateArgs& args) {
+  auto client = std::make_unique<Client>();
+  client->flags = flags_from_environment();
+  client->version = describe_target(client->flags);
+  client->devices.push_back(std::make_unique<DeviceHandle>(0));
+  for (const auto& device : client->devices) {
+    client->device_list.push_back(device.get());
+    for (Memory* memory : device->memory_list) client->memory_list.push_back(memory);
+  }
+  args.client = client.release();
+}
+
+struct LookUpArgs : Header {
+  Client* client;
+  int id;
+  DeviceHandle* device;
+};
+
+void look_up_device(LookUpArgs& args) {
+  if (args.id < 0 || args.id >= std::ssize(args.client->devices)) {
+    fail(ErrorCode::kInvalidArgument, "Stretto has no device {}", args.id);
+  }
+  args.device = args.client->device_list[args.id];
+}
+
+struct AssignmentArgs : Header {
+  Client* client;
+  int replicas, partitions;
+  size_t size;
+  int* ids;
+};
+
+void default_assignment(AssignmentArgs& args) {
+  for (size_t i = 0; i < args.size; ++i) args.ids[i] = static_cast<int>(i);
+}
+
+struct DeviceAttributes {
+  List<NamedValue> attributes;
+  void* owner = nullptr;
+  void (*deleter)(void*) = [](void*) {};
+};
+
+struct DescriptionAttributes {
+  size_t count = 0;
+  const NamedValue* attributes = nullptr;
+};
+
+struct Statistic {
+  int64_t value = 0;
+  bool is_set = false;
+};
+
+struct StatisticsArgs : Header {
+  DeviceHandle* device;
+  int64_t bytes_in_use;
+  Statistic peak_bytes_in_use, allocations, largest_allocation, limit, reserved, peak_reserved, reservable,
+      largest_free_block, pool, peak_pool;
+};
+
+void statistics(StatisticsArgs& args) {
+  const MemoryStats stats = memory_stats();
+  args.bytes_in_use = stats.bytes_in_use;
+  args.peak_bytes_in_use = {stats.peak_bytes_in_use, true};
+  args.allocations = {stats.allocations, true};
+  args.largest_allocation = {stats.largest_allocation, true};
+  args.limit = {stats.capacity, true};
+  args.pool = {stats.bytes_in_use + stats.cached_bytes, true};
+  for (Statistic* unknown :
+       {&args.reserved, &args.peak_reserved, &args.reservable, &args.largest_free_block, &args.peak_pool}) {
+    unknown->is_set = false;
+  }
+}
+
+void add_device(ApiTable& api) {
+  const Entry id = entry_on([](DeviceHandle& device) { return device.id; });
+  const Entry description = entry_on([](DeviceHandle& device) { return text_of(device.description); });
+  api[Slot::DeviceDescription_Id] = id;
+  api[Slot::DeviceDescription_ProcessIndex] = entry_on([](DeviceHandle&) { return 0; });
+  api[Slot::DeviceDescription_Attributes] = entry_on([](DeviceHandle&) { return DescriptionAttributes(); });
+  api[Slot::DeviceDescription_Kind] = entry_on([](DeviceHandle&) { return text_of("cpu"); });
+  api[Slot::DeviceDescription_DebugString] = description;
+  api[Slot::DeviceDescription_ToString] = description;
+  api[Slot::Device_GetDescription] = entry_on([](DeviceHandle& device) { return &device; });
+  api[Slot::Device_GetAttributes] = entry_on([](DeviceHandle&) { return DeviceAttributes(); });
+  api[Slot::Device_IsAddressable] = entry_on([](DeviceHandle&) { return true; });
+  api[Slot::Device_LocalHardwareId] = id;
+  api[Slot::Device_AddressableMemories] = entry_on([](DeviceHandle& device) { return list_of(device.memory_list); });
+  api[Slot::Device_DefaultMemory] = entry_on([](DeviceHandle& device) { return device.memory_list[0]; });
+  api[Slot::Device_MemoryStats] = entry<statistics>;
+}
+
+void add_memory(ApiTable& api) {
+  const Entry description = entry_on([](Memory& memory) { return text_of(memory.description); });
+  api[Slot::Memory_Id] =
+      entry_on([](Memory& memory) { return memory.device->id * static_cast<int>(kMemoryKinds.size()) + memory.kind; });
+  api[Slot::Memory_Kind] = entry_on([](Memory& memory) { return text_of(kMemoryKinds[memory.kind]); });
+  api[Slot::Memory_Kind_Id] = entry_on([](Memory& memory) { return memory.kind; });
+  api[Slot::Memory_DebugString] = description;
+  api[Slot::Memory_ToString] = description;
+  api[Slot::Memory_AddressableByDevices] =
+      entry_on([](Memory& memory) { return List<DeviceHandle*>{&memory.device, 1}; });
+}
+
+}  // namespace
+
+DeviceHandle::DeviceHandle(int id) : id(id), description(fmt::format("StrettoDevice(id={})", id)) {
+  for (int kind = 0; kind < std::ssize(kMemoryKinds); ++kind) {
+    memories[kind] = {nullptr, this, kind, fmt::format("StrettoMemory(device={}, kind={})", id, kMemoryKinds[kind])};
+    memory_list[kind] = &memories[kind];
+  }
+}
+
+void add_client(ApiTable& api) {
+  const Entry devices = entry_on([](Client& client) { return list_of(client.device_list); });
+  api[Slot::Client_Create] = entry<create>;
+  api[Slot::Client_Destroy] = destroyer<Client>();
+  api[Slot::Client_PlatformName] = entry_on([](Client&) { return text_of("stretto"); });
+  api[Slot::Client_PlatformVersion] = entry_on([](Client& client) { return text_of(client.version); });
+  api[Slot::Client_ProcessIndex] = entry_on([](Client&) { return 0; });
+  api[Slot::Client_UpdateGlobalProcessInfo] = entry_on([](Client&) {});
+  api[Slot::Client_Devices] = devices;
+  api[Slot::Client_AddressableDevices] = devices;
+  api[Slot::Client_LookupDevice] = entry<look_up_device>;
+  api[Slot::Client_LookupAddressableDevice] = entry<look_up_device>;
+  api[Slot::Client_AddressableMemories] = entry_on([](Client& client) { return list_of(client.memory_list); });
+  api[Slot::Client_DefaultDeviceAssignment] = entry<default_assignment>;
+  add_device(api);
+  add_memory(api);
+}
+
+}  // namespace stretto::pjrt

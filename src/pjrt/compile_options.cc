@@ -1,0 +1,74 @@
+#include "pjrt/compile_options.h"
+
+#include <protozero/pbf_reader.hpp>
+
+#include "base/error.h"
+
+namespace stretto::pjrt {
+namespace {
+
+using protozero::pbf_reader;
+
+void check_build_options(pbf_reader options) {
+  enum { kReplicas = 4, kPartitions = 5 };
+  while (options.next()) {
+    if (options.tag() != kReplicas && options.tag() != kPartitions) {
+      options.skip();
+    } else if (const int64_t count = options.get_int64(); count > 1) {
+      fail(ErrorCode::kUnimplemented, "the program is for {} devices, and Stretto has one", count);
+    }
+  }
+}
+
+std::string override_text(pbf_reader value) {
+  enum { kString = 1, kBool, kInteger, kDouble };
+  if (!value.next()) return "";
+  switch (value.tag()) {
+    case kBool:
+      return value.get_bool() ? "true" : "false";
+    case kInteger:
+      return std::to_string(value.get_int64());
+    case kDouble:
+      return fmt::format("{}", value.get_double());
+    default:
+      return value.get_string();
+  }
+}
+
+void apply_override(Flags& flags, pbf_reader entry) {
+  enum { kName = 1 };
+  std::string name, value;
+  while (entry.next()) {
+    if (entry.tag() == kName) {
+      name = entry.get_string();
+    } else {
+      value = override_text(entry.get_message());
+    }
+  }
+  // XLA's own options are let through, so that programs written for it run unchanged.
+  if (!set_flag(flags, name, value) && !name.starts_with("xla_")) {
+    fail(ErrorCode::kInvalidArgument, "No such compile option: '{}'", name);
+  }
+}
+
+}  // namespace
+
+Flags apply_compile_options(Flags flags, std::string_view options) {
+  enum { kBuildOptions = 3, kOverride = 7 };
+  try {
+    for (pbf_reader reader(options.data(), options.size()); reader.next();) {
+      if (reader.tag() == kBuildOptions) {
+        check_build_options(reader.get_message());
+      } else if (reader.tag() == kOverride) {
+        apply_override(flags, reader.get_message());
+      } else {
+        reader.skip();
+      }
+    }
+  } catch (const protozero::exception& error) {
+    fail(ErrorCode::kInvalidArgument, "the compile options are damaged: {}", error.what());
+  }
+  return flags;
+}
+
+}  // namespace stretto::pjrt

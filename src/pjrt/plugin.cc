@@ -1,0 +1,68 @@
+// The library's one exported symbol.
+#include <utility>
+
+#include "pjrt/api_table.h"
+#include "runtime/foreign_call.h"
+
+namespace stretto::pjrt {
+namespace {
+
+constexpr std::string_view kSlotNames[] = {
+#define STRETTO_NAME(name) #name,
+    STRETTO_PJRT_SLOTS(STRETTO_NAME)
+#undef STRETTO_NAME
+};
+
+[[gnu::noinline]] Failure* refuse(size_t slot) {
+  return new Failure({ErrorCode::kUnimplemented, fmt::format("Stretto does not implement PJRT_{}", kSlotNames[slot])});
+}
+
+// The caller checks few entries for null, and UNIMPLEMENTED often selects its fallback.
+template <size_t... kSlots>
+void refuse_all(ApiTable& api, std::index_sequence<kSlots...> /*slots*/) {
+  const Entry refusals[] = {[](void*) { return refuse(kSlots); }...};
+  std::copy(std::begin(refusals), std::end(refusals), api.entries);
+}
+
+void initialize(Header& /*args*/) {}
+
+struct AttributesArgs : Header {
+  List<NamedValue> attributes;
+};
+
+void plugin_attributes(AttributesArgs& args) {
+  // Every JAX writes its programs in this version, so the reader has one form of each operation to know.
+  static constexpr int64_t kVersion[] = {1, 15, 0};
+  static const NamedValue version = {
+      .name = text_of("stablehlo_current_version"), .kind = NamedValue::kIntegers, .value = {kVersion}, .count = 3};
+  args.attributes = {&version, 1};
+}
+
+// What the Python package calls, through ctypes.
+struct StrettoExtension {
+  Extension base = {sizeof(StrettoExtension), Extension::kStretto};
+  decltype(&set_foreign_resolver) set_resolver = set_foreign_resolver;
+  decltype(&ffi::register_state_type) register_type = ffi::register_state_type;
+};
+
+ApiTable make_table() {
+  ApiTable api;
+  refuse_all(api, std::make_index_sequence<std::size(kSlotNames)>());
+  api[Slot::Plugin_Initialize] = entry<initialize>;
+  api[Slot::Plugin_Attributes] = entry<plugin_attributes>;
+  for (auto add : {add_errors_and_events, add_client, add_buffer, add_program, add_program_queries, add_execution,
+                   add_transfers, add_layouts, add_profiler}) {
+    add(api);
+  }
+  static StrettoExtension own;
+  api.add(own.base);
+  return api;
+}
+
+}  // namespace
+}  // namespace stretto::pjrt
+
+extern "C" [[gnu::visibility("default")]] const void* GetPjrtApi() {
+  static const stretto::pjrt::ApiTable api = stretto::pjrt::make_table();
+  return &api;
+}

@@ -1,0 +1,143 @@
+// PJRT's extension for profilers. A trace goes to JAX as an XSpace with one plane, which JAX merges with its own
+// record of the host's threads.
+#include <protozero/pbf_writer.hpp>
+
+#include "pjrt/api_table.h"
+#include "runtime/trace.h"
+
+namespace stretto::pjrt {
+namespace {
+
+using protozero::pbf_writer;
+
+// The fields of XSpace's messages. Metadata are maps from an id to a message that repeats it.
+enum { kId = 1, kName = 2, kMapKey = 1, kMapValue = 2 };
+enum { kSpacePlane = 1 };
+enum { kPlaneLine = 3, kPlaneEventMetadata = 4, kPlaneStatMetadata = 5 };
+enum { kLineStartNs = 3, kLineEvent = 4 };
+enum { kEventOffsetPs = 2, kEventDurationPs = 3, kEventStat = 4 };
+enum { kStatInteger = 4, kStatReference = 7 };
+
+class PlaneWriter {
+ public:
+  explicit PlaneWriter(pbf_writer& plane) : plane_(plane) {}
+
+  void write(const Trace& trace) {
+    plane_.add_string(kName, "/host:CPU");
+    const int64_t run_key = add_text("run_id");
+    const int64_t keys[] = {add_text("hlo_module"), add_text("hlo_op"), add_text("tf_op"), add_text("source")};
+    std::vector<Stats> stats;
+    for (const Trace::Subject& subject : trace.subjects) {
+      const Origin& origin = subject.origin;
+      const std::string values[] = {subject.module, subject.is_module ? "" : subject.name, origin.op_name,
+                                    origin.file.empty() ? "" : fmt::format("{}:{}", origin.file, origin.line)};
+      stats.emplace_back();
+      for (size_t i = 0; i < std::size(keys); ++i) {
+        if (!values[i].empty()) stats.back().emplace_back(keys[i], add_text(values[i]));
+      }
+      add_metadata(kPlaneEventMetadata, std::ssize(stats), origin.op_name.empty() ? subject.name : origin.op_name);
+    }
+    for (const Trace::Thread& thread : trace.threads) add_line(thread, stats, run_key);
+  }
+
+ private:
+  // Keys and values, both as ids of texts.
+  using Stats = std::vector<std::pair<int64_t, int64_t>>;
+
+  void add_metadata(int field, int64_t id, const std::string& name) {
+    pbf_writer entry(plane_, field);
+    entry.add_int64(kMapKey, id);
+    pbf_writer value(entry, kMapValue);
+    value.add_int64(kId, id);
+    value.add_string(kName, name);
+  }
+
+  int64_t add_text(const std::string& text) {
+    add_metadata(kPlaneStatMetadata, ++texts_, text);
+    return texts_;
+  }
+
+  static void add_stat(pbf_writer& event, int64_t key, int field, int64_t value) {
+    pbf_writer stat(event, kEventStat);
+    stat.add_int64(kId, key);
+    stat.add_int64(field, value);
+  }
+
+  void add_line(const Trace::Thread& thread, const std::vector<Stats>& stats, int64_t run_key) {
+    int64_t start_ns = INT64_MAX;
+    for (const Trace::Span& span : thread.spans) start_ns = std::min(start_ns, span.start_ns);
+    pbf_writer line(plane_, kPlaneLine);
+    line.add_int64(kId, thread.id);
+    line.add_string(kName, thread.name);
+    line.add_int64(kLineStartNs, start_ns);
+    for (const Trace::Span& span : thread.spans) {
+      pbf_writer event(line, kLineEvent);
+      event.add_int64(kId, span.subject + 1);
+      event.add_int64(kEventOffsetPs, (span.start_ns - start_ns) * 1000);
+      event.add_int64(kEventDurationPs, (span.end_ns - span.start_ns) * 1000);
+      add_stat(event, run_key, kStatInteger, span.run);
+      for (auto [key, value] : stats[span.subject]) add_stat(event, key, kStatReference, value);
+    }
+  }
+
+  pbf_writer& plane_;
+  int64_t texts_ = 0;
+};
+
+struct Profiler {
+  std::string space;
+};
+
+// These have no field for extensions.
+struct CreateArgs {
+  size_t struct_size;
+  Text options;
+  Profiler* profiler;
+};
+
+struct ProfilerArgs {
+  size_t struct_size;
+  Profiler* profiler;
+};
+
+struct CollectArgs : ProfilerArgs {
+  Text space;
+};
+
+void create(CreateArgs& args) { args.profiler = new Profiler; }
+void destroy(ProfilerArgs& args) { delete args.profiler; }
+void start(ProfilerArgs& /*args*/) { start_tracing(); }
+void collect(CollectArgs& args) { args.space = text_of(args.profiler->space); }
+
+void stop(ProfilerArgs& args) {
+  const Trace trace = stop_tracing();
+  if (trace.threads.empty()) return;
+  pbf_writer space(args.profiler->space);
+  pbf_writer plane(space, kSpacePlane);
+  PlaneWriter(plane).write(trace);
+}
+
+struct ProfilerFunctions {
+  Header header = {sizeof(ProfilerFunctions)};
+  Entry destroy_failure, failure_message, failure_code;
+  Entry lifecycle[5] = {entry<create>, entry<destroy>, entry<start>, entry<stop>, entry<collect>};
+};
+static_assert(sizeof(ProfilerFunctions) == 80, "JAX 0.10 demands exactly this size");
+
+struct ProfilerExtension {
+  Extension base = {sizeof(ProfilerExtension), Extension::kProfiler};
+  const ProfilerFunctions* functions = nullptr;
+  int64_t trace_context = 0;
+};
+
+}  // namespace
+
+void add_profiler(ApiTable& api) {
+  static const ProfilerFunctions functions = {.destroy_failure = api[Slot::Error_Destroy],
+                                              .failure_message = api[Slot::Error_Message],
+                                              .failure_code = api[Slot::Error_GetCode]};
+  static ProfilerExtension extension = {.functions = &functions};
+  api.add(extension.base);
+}
+
+}  // namespace stretto::pjrt

@@ -1,0 +1,122 @@
+// What JAX asks about a compiled program.
+#include <protozero/pbf_writer.hpp>
+
+#include "pjrt/api_table.h"
+#include "pjrt/program.h"
+
+namespace stretto::pjrt {
+namespace {
+
+OwnedText device_assignment(const Program& program) {
+  enum { kReplicas = 1, kComputations = 2, kComputation = 3, kDeviceIds = 1 };
+  std::string bytes;
+  protozero::pbf_writer assignment(bytes);
+  assignment.add_int32(kReplicas, 1);
+  assignment.add_int32(kComputations, 1);
+  protozero::pbf_writer(assignment, kComputation).add_int64(kDeviceIds, program.device->id);
+  return OwnedText(std::move(bytes));
+}
+
+struct LogicalId {
+  int replica = 0, partition = 0;
+};
+
+struct ResultDims {
+  size_t count;
+  const int64_t* dims;
+  const size_t* ranks;
+};
+
+Texts memory_kinds(const Ports& ports) {
+  return {ports.types.size(), ports.kind_names.data(), ports.kind_name_sizes.data()};
+}
+
+// An empty OpSharding means replicated.
+Texts replicated(ProgramHandle& handle, size_t count) {
+  std::call_once(handle.shardings_listed, [&] {
+    const size_t most = handle.program->parameters.types.size() + handle.program->results.types.size() + 1;
+    handle.shardings.assign(most, "");
+    handle.sharding_sizes.assign(most, 0);
+  });
+  return {count, handle.shardings.data(), handle.sharding_sizes.data()};
+}
+
+struct ShardingsExtension {
+  Extension base = {sizeof(ShardingsExtension), Extension::kShardings};
+  Entry of_parameters =
+      entry_on([](ProgramHandle& handle) { return replicated(handle, handle.program->parameters.types.size()); });
+  // The caller wants one even for a program without results.
+  Entry of_results = entry_on([](ProgramHandle& handle) {
+    return replicated(handle, std::max<size_t>(handle.program->results.types.size(), 1));
+  });
+};
+
+int64_t total_bytes(const Ports& ports) {
+  int64_t total = 0;
+  for (const auto& type : ports.types) total += type->shape.bytes();
+  return total;
+}
+
+struct MemoryAnalysis {
+  int64_t code, arguments, results, aliased, temporaries;
+  int64_t on_host[5];
+  int64_t peak, total;
+};
+
+MemoryAnalysis analyse_memory(const Program& program) {
+  const ExecutableStats stats = program.executable().stats();
+  MemoryAnalysis analysis = {stats.code_bytes, total_bytes(program.parameters), total_bytes(program.results), 0,
+                             stats.temporary_bytes};
+  for (int64_t donor : program.executable().module().donated_parameters) {
+    if (donor >= 0) analysis.aliased += program.parameters.types[donor]->shape.bytes();
+  }
+  analysis.peak = analysis.total = analysis.arguments + analysis.results - analysis.aliased + analysis.temporaries;
+  return analysis;
+}
+
+}  // namespace
+
+void add_program_queries(ApiTable& api) {
+  const Entry one = entry_on([](ProgramHandle&) { return size_t{1}; });
+  const Entry fingerprint = entry_on([](ProgramHandle& handle) { return text_of(handle.program->fingerprint); });
+  api[Slot::Executable_Name] =
+      entry_on([](ProgramHandle& handle) { return text_of(handle.program->executable().module().name); });
+  api[Slot::Executable_NumReplicas] = one;
+  api[Slot::Executable_NumPartitions] = one;
+  api[Slot::Executable_Fingerprint] = fingerprint;
+  api[Slot::LoadedExecutable_Fingerprint] = fingerprint;
+  api[Slot::Executable_GetCompileOptions] =
+      entry_on([](ProgramHandle& handle) { return OwnedText(handle.program->options); });
+
+  api[Slot::LoadedExecutable_AddressableDevices] =
+      entry_on([](ProgramHandle& handle) { return List<DeviceHandle*>{&handle.program->device, 1}; });
+  api[Slot::LoadedExecutable_AddressableDeviceLogicalIds] = entry_on([](ProgramHandle&) {
+    static constexpr LogicalId kOnly;
+    return List<LogicalId>{&kOnly, 1};
+  });
+  api[Slot::LoadedExecutable_GetDeviceAssignment] =
+      entry_on([](ProgramHandle& handle) { return device_assignment(*handle.program); });
+
+  api[Slot::Executable_NumOutputs] =
+      entry_on([](ProgramHandle& handle) { return handle.program->results.types.size(); });
+  api[Slot::Executable_OutputElementTypes] =
+      entry_on([](ProgramHandle& handle) { return list_of(handle.program->results.type_numbers); });
+  api[Slot::Executable_OutputDimensions] = entry_on([](ProgramHandle& handle) {
+    const Ports& results = handle.program->results;
+    return ResultDims{results.types.size(), results.all_dims.data(), results.ranks.data()};
+  });
+  api[Slot::Executable_ParameterMemoryKinds] =
+      entry_on([](ProgramHandle& handle) { return memory_kinds(handle.program->parameters); });
+  api[Slot::Executable_OutputMemoryKinds] =
+      entry_on([](ProgramHandle& handle) { return memory_kinds(handle.program->results); });
+
+  api[Slot::Executable_SizeOfGeneratedCodeInBytes] =
+      entry_on([](ProgramHandle& handle) { return handle.program->executable().stats().code_bytes; });
+  api[Slot::Executable_GetCompiledMemoryStats] =
+      entry_on([](ProgramHandle& handle) { return analyse_memory(*handle.program); });
+
+  static ShardingsExtension shardings;
+  api.add(shardings.base);
+}
+
+}  // namespace stretto::pjrt

@@ -1,0 +1,64 @@
+// Decides where and when programs run: brief ones at once on the caller's thread, others in order on the device's.
+#pragma once
+
+#include <unordered_map>
+
+#include "runtime/executable.h"
+#include "runtime/foreign_call.h"
+#include "runtime/storage.h"
+#include "runtime/work_queue.h"
+
+namespace stretto {
+
+// An executable with its custom calls bound.
+class LoadedProgram {
+ public:
+  // Foreign functions may use `threads` threads.
+  LoadedProgram(std::unique_ptr<Executable> executable, int threads);
+
+  const Executable& executable() const { return *executable_; }
+
+ private:
+  friend class Device;
+  class Calls;
+
+  std::unique_ptr<Executable> executable_;
+  std::unordered_map<const Instruction*, std::unique_ptr<ForeignCall>> foreign_calls_;
+  bool has_transfers_ = false;
+  bool worth_timing_ = false;
+  Dims result_bytes_, donors_;
+  int64_t own_bytes_ = 0;  // of temporaries and new results
+  // How long a run takes: first the compiler's estimate, then what the last run took.
+  mutable std::atomic<double> seconds_;
+};
+
+struct Launch {
+  std::shared_ptr<const LoadedProgram> program;
+  std::vector<Storage::Ref> arguments;
+  // Serves sends and receives. It is used only during Device::launch.
+  HostCalls* transfers = nullptr;
+};
+
+struct Launched {
+  std::vector<Storage::Ref> results;
+  std::shared_ptr<Event> done;  // null if the program has run
+};
+
+class Device {
+ public:
+  Device();
+  // Cancels what has not finished.
+  ~Device() { cancelled_ = true; }
+
+  // A program that runs at once throws its errors. Any other leaves them in `done` and its results.
+  Launched launch(Launch launch);
+
+ private:
+  static bool runs_at_once(const Launch& launch);
+  void run(const Launch& launch, const std::vector<Storage::Ref>& results) const;
+
+  std::atomic<bool> cancelled_ = false;
+  WorkQueue queue_;
+};
+
+}  // namespace stretto

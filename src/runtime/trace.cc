@@ -1,0 +1,103 @@
+#include "runtime/trace.h"
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace stretto {
+namespace {
+
+constexpr int64_t kMostSteps = 1'000'000;
+
+std::atomic<bool> tracing = false;
+
+int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+
+class Recorder {
+ public:
+  // Never destroyed, since programs may be running while the process exits.
+  static Recorder& instance() {
+    static auto* recorder = new Recorder;
+    return *recorder;
+  }
+
+  void record(Trace::Subject subject, int64_t run, int64_t start_ns, int64_t end_ns) {
+    std::lock_guard lock(mutex_);
+    if (!tracing || (!subject.is_module && ++steps_ > kMostSteps)) return;
+    auto [entry, is_new] = subject_numbers_.try_emplace(
+        subject.module + '\0' + subject.name + '\0' + subject.origin.op_name, trace_.subjects.size());
+    if (is_new) trace_.subjects.push_back(std::move(subject));
+    this_thread().spans.push_back({entry->second, run, start_ns, end_ns});
+  }
+
+  Trace take() {
+    std::lock_guard lock(mutex_);
+    subject_numbers_.clear();
+    steps_ = 0;
+    return std::exchange(trace_, {});
+  }
+
+ private:
+  Trace::Thread& this_thread() {
+    thread_local const int64_t id = syscall(SYS_gettid);
+    for (Trace::Thread& thread : trace_.threads) {
+      if (thread.id == id) return thread;
+    }
+    char name[16] = {};
+    pthread_getname_np(pthread_self(), name, sizeof name);
+    return trace_.threads.emplace_back(Trace::Thread{id, name});
+  }
+
+  std::mutex mutex_;
+  Trace trace_;
+  std::map<std::string, int> subject_numbers_;
+  int64_t steps_ = 0;
+};
+
+// A fusion is known by what it computes last.
+Origin origin_of(const Instruction& instruction) {
+  if (instruction.origin != nullptr) return *instruction.origin;
+  if (!instruction.is(Opcode::kFusion) || instruction.body().results.empty()) return {};
+  return origin_of(*instruction.body().results[0]);
+}
+
+class RunObserver : public StepObserver {
+ public:
+  explicit RunObserver(const Module& module) : module_(module) {}
+  ~RunObserver() override {
+    Recorder::instance().record({module_.name, module_.name, {}, true}, run_, start_ns_, now_ns());
+  }
+
+  void step_ran(const Instruction& instruction, int64_t start_ns, int64_t end_ns) override {
+    std::string name(instruction.name.empty() ? name_of(instruction.opcode) : instruction.name);
+    Recorder::instance().record({std::move(name), module_.name, origin_of(instruction)}, run_, start_ns, end_ns);
+  }
+
+ private:
+  static inline std::atomic<int64_t> runs_ = 0;
+
+  const Module& module_;
+  const int64_t run_ = ++runs_;
+  const int64_t start_ns_ = now_ns();
+};
+
+}  // namespace
+
+void start_tracing() { tracing = true; }
+
+Trace stop_tracing() {
+  tracing = false;
+  return Recorder::instance().take();
+}
+
+std::unique_ptr<StepObserver> trace_run(const Module& module) {
+  if (!tracing.load(std::memory_order_relaxed)) return nullptr;
+  return std::make_unique<RunObserver>(module);
+}
+
+}  // namespace stretto
