@@ -162,10 +162,24 @@ class ComputationParser {
     return &found->second;
   }
 
+  // Shape inference knows only flat tuples.
+  static void infer_nesting(Line& line) {
+    WrittenShape tuple;
+    for (const NamedValue* operand : line.operands) {
+      const std::vector<Shape>& parts = operand->written.shape.parts;
+      if (std::any_of(parts.begin(), parts.end(), [](const Shape& part) { return part.is_tuple(); }))
+        written_shape(line);
+      tuple.shape.parts.push_back(operand->written.shape);
+      tuple.layouts = joined(std::move(tuple.layouts), operand->written.layouts);
+    }
+    if (line.opcode == "tuple") line.written = std::move(tuple);
+  }
+
   // From the opening parenthesis to the end of the line.
   Leaves read_operation(Line& line) {
     if (line.opcode != "parameter" && line.opcode != "constant") {
       scanner_.list("(", ")", [&] { line.operands.push_back(read_operand()); });
+      if (!line.written) infer_nesting(line);
       line.fields = FieldReader::after_commas(scanner_);
       return append_line(builder_, line, [&](Scanner& at) -> const Callee& { return context_.find_callee(at); });
     }

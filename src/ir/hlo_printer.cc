@@ -11,8 +11,6 @@ namespace {
 using namespace hlo;
 using enum Opcode;
 
-constexpr int64_t kSmallConstantElements = 10;
-
 std::string listed(size_t count, std::string_view separator, const std::function<std::string(size_t)>& item) {
   std::string text;
   for (size_t i = 0; i < count; ++i) text.append(i > 0 ? separator : "").append(item(i));
@@ -93,7 +91,7 @@ std::string print_aliases(const Dims& sources, std::string_view suffix) {
   std::string text;
   for (int64_t i = 0; i < std::ssize(sources); ++i) {
     if (sources[i] < 0) continue;
-    text += fmt::format("{}{}: ({}, {{}}{})", text.empty() ? "" : ", ", braced(sources.size() == 1 ? Dims{} : Dims{i}),
+    text += fmt::format("{}{}: ({}, {{}}{})", text.empty() ? "" : ", ", braced(result_path(i, sources.size())),
                         sources[i], suffix);
   }
   return text.empty() ? text : "{" + text + "}";
@@ -123,8 +121,7 @@ void print_attributes(FieldPrinter& fields, const Instruction& instruction) {
   if (instruction.is(kSort)) fields.add("is_stable", "true");
   if (instruction.is(kSend) || instruction.is(kRecv)) fields.add("is_host_transfer", "true");
   if (instruction.is(kGather) || instruction.is(kScatter)) {
-    const Shape& indices = instruction.operands[instruction.operands.size() / 2]->shape;
-    fields.add("index_vector_dim", std::to_string(indices.rank() - 1));
+    fields.add("index_vector_dim", std::to_string(last_dim_of_indices(instruction.operands)));
   }
 }
 
@@ -155,7 +152,7 @@ class Printer {
   std::string print_operands(const NodeComputation& computation, const Node& node) const {
     if (node.opcode == "parameter") return std::to_string(node.number);
     if (node.opcode == "constant") {
-      const bool is_shown = options_.large_constants || node.shape.elements() <= kSmallConstantElements;
+      const bool is_shown = options_.large_constants || !is_large(node.shape);
       return is_shown ? print_literal(node.source->literal()) : "{...}";
     }
     return listed(node.operands.size(), ", ", [&](size_t i) { return computation.nodes[node.operands[i]].name; });

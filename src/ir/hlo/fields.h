@@ -29,6 +29,11 @@ void visit_fields(Opcode opcode, Attributes& attributes, FieldVisitor& visitor);
 // The fields that name an operation's bodies, in order. A conditional's one field is a list.
 std::vector<std::string_view> body_fields(Opcode opcode);
 
+// Of a gather's or scatter's operands. It is the graph's only index_vector_dim.
+inline int64_t last_dim_of_indices(const std::vector<Instruction*>& operands) {
+  return operands[operands.size() / 2]->shape.rank() - 1;
+}
+
 // The parts of window={...} that hold one number for each dimension. Padding and reversal are the others.
 struct WindowField {
   std::string_view name;

@@ -15,9 +15,6 @@ struct Node {
   // What it stands for. Null for a tuple and a tuple's parameter. A send-done or recv-done shares its start's.
   const Instruction* source = nullptr;
   int64_t number = 0;  // of a parameter, or of a tuple's element
-
-  // Whether its attributes are those of `source`.
-  bool is_source() const { return source != nullptr && opcode == name_of(source->opcode); }
 };
 
 struct NodeComputation {
@@ -30,6 +27,9 @@ enum class Naming : uint8_t { kFresh, kUniqueInComputation, kUniqueInModule };
 
 // Bodies come before what calls them, so `entry` is last.
 std::vector<NodeComputation> to_nodes(const Computation& entry, Naming naming);
+
+// The path to one of `count` results, which are a tuple unless there is just one.
+inline Dims result_path(int64_t index, size_t count) { return count == 1 ? Dims{} : Dims{index}; }
 
 // `name` with only the characters that HLO allows, or `fallback` if it is empty.
 std::string legal_name(std::string_view name, std::string_view fallback);

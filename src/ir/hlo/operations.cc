@@ -207,7 +207,7 @@ class LineAppender {
     switch (instruction.opcode) {
       case kGather:
       case kScatter:
-        return operands.empty() || index_vector_dim() != operands[operands.size() / 2]->shape.rank() - 1;
+        return operands.empty() || index_vector_dim() != last_dim_of_indices(operands);
       case kDot:
       case kConvolution:
         return line_.written.has_value();
