@@ -44,6 +44,11 @@ def erfc_root(u: Any) -> Any:
     return mp.root(mp.erfc(1 + u), 4)
 
 
+def erfc_root_weight(u: Any) -> Any:
+    """The slope of the fourth power, raised at the far end so that erf reaches exactly 1 there."""
+    return 4 * (erfc_root(u) + 1e-4) ** 3
+
+
 # fmt: off
 FITS = [
     Fit("kExp", "e^r = 1 + r + r^2 P(r)", exp_tail, lambda r: r**2 / mp.exp(r), -0.3467, (0.3467, 0.3467), (5, 10)),
@@ -60,7 +65,7 @@ FITS = [
     Fit("kAtan", "atan(q) = q + q^3 P(q^2)", odd_tail(mp.atan), abs, 0, (1, 1), (9, 20)),
     Fit("kAsin", "asin(s) = s + s^3 P(s^2)", odd_tail(mp.asin), abs, 0, (0.25, 0.25), (5, 12)),
     Fit("kErf", "erf(x) = x + x P(x^2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, lambda z: 1, 0, (1, 1), (7, 12)),
-    Fit("kErfc", "erfc(1 + u) = P(u)^4", erfc_root, lambda u: 4 * erfc_root(u) ** 3, 0, (3, 5), (9, 21)),
+    Fit("kErfc", "erfc(1 + u) = P(u)^4", erfc_root, erfc_root_weight, 0, (3, 5), (9, 21)),
 ]
 # fmt: on
 
