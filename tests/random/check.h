@@ -1,0 +1,19 @@
+// Compares a compiled program with the interpreter.
+#pragma once
+
+#include "random/program.h"
+
+namespace stretto::random {
+
+// What went wrong, or nothing if the compiled program gives the interpreter's bits, any NaN for any other, and writes
+// only to its results. Subnormals are kept; other flags come from the environment.
+std::string fault_of(const Program& program);
+
+// The same from a child process, so that a crash or a hang is one more fault.
+// The caller must never have started a thread, as compiling does.
+std::string isolated_fault_of(const Program& program, int timeout_seconds);
+
+// The interpreter's results, with subnormals kept.
+std::vector<Literal> expected_results(const Program& program);
+
+}  // namespace stretto::random

@@ -1,0 +1,174 @@
+// Runs random programs against the interpreter, and shrinks those that fail.
+#include <chrono>
+#include <filesystem>
+#include <map>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "ir/hlo_parser.h"
+#include "ir/hlo_printer.h"
+#include "random/arrays.h"
+#include "random/check.h"
+#include "random/shrink.h"
+
+namespace stretto::random {
+namespace {
+
+constexpr std::string_view kUsage = R"(Usage: random_programs [OPTION VALUE]...
+
+Compiles seeded random programs and compares them with the interpreter. Exits with 1 if any differs or crashes.
+
+  --first S      the first seed (0)
+  --count N      how many seeds (200)
+  --only A,B     use only these kinds of operation
+  --without A,B  leave these kinds out
+  --failures N   stop after so many (1)
+  --shrink N     shrink, print and save the first N failures; list the others (1)
+  --timeout N    the seconds after which a program counts as hung (30)
+  --save DIR     where failures go, as seed_S.hlo and its arguments, seed_S.hlo.args (the temporary directory)
+  --print S      print the program of one seed
+  --file FILE    check one HLO file, in this process; its arguments come from FILE.args, or else from --first
+  --threads N    for --file (1)
+
+Flags in STRETTO_FLAGS apply, apart from the threads and subnormals. The kinds:
+)";
+
+class Options {
+ public:
+  explicit Options(std::span<char*> words) {
+    for (size_t i = 0; i < words.size(); i += 2) {
+      const std::string name = words[i];
+      if (kUsage.find("  " + name + " ") == std::string_view::npos || !name.starts_with("--") ||
+          i + 1 == words.size()) {
+        fail(ErrorCode::kInvalidArgument, "'{}' is no option with a value; see --help", name);
+      }
+      values_[name.substr(2)] = words[i + 1];
+    }
+  }
+
+  bool has(const std::string& name) const { return values_.contains(name); }
+  std::string text(const std::string& name, const std::string& otherwise = "") const {
+    return has(name) ? values_.at(name) : otherwise;
+  }
+  int number(const std::string& name, int otherwise = 0) const {
+    const std::string digits = text(name, std::to_string(otherwise));
+    if (digits.empty() || digits.size() > 9 || digits.find_first_not_of("0123456789") != std::string::npos) {
+      fail(ErrorCode::kInvalidArgument, "--{} takes a number, not '{}'", name, digits);
+    }
+    return std::stoi(digits);
+  }
+  std::vector<std::string> kinds(const std::string& name) const {
+    std::vector<std::string> items;
+    const std::string list = text(name);
+    for (size_t start = 0; start < list.size(); start += items.back().size() + 1) {
+      items.push_back(list.substr(start, list.find(',', start) - start));
+      if (!contains(kind_names(), items.back()))
+        fail(ErrorCode::kInvalidArgument, "no kind is called '{}'", items.back());
+    }
+    return items;
+  }
+
+ private:
+  std::map<std::string, std::string> values_;
+};
+
+Program program_of(const Options& options, int seed) {
+  std::vector<std::string> kinds = options.has("only") ? options.kinds("only") : kind_names();
+  for (const std::string& name : options.kinds("without")) std::erase(kinds, name);
+  return random_program(seed, kinds);
+}
+
+void save(const Program& program, const std::string& path) {
+  write_file(path, print_hlo(program.module));
+  std::string bytes;
+  for (const Literal& argument : program.arguments) {
+    bytes.append(reinterpret_cast<const char*>(argument.data()), argument.shape().bytes());
+  }
+  write_file(path + ".args", bytes);
+}
+
+Program load(const std::string& path, int seed, int threads) {
+  Program program{parse_hlo(read_file(path), path), {}, threads};
+  Random random(seed);
+  size_t size = 0;
+  for (const Instruction* parameter : program.module.entry->parameters) {
+    size += program.arguments.emplace_back(random_literal(random, parameter->shape, {})).shape().bytes();
+  }
+  if (!std::filesystem::exists(path + ".args")) return program;
+  const std::string bytes = read_file(path + ".args");
+  if (bytes.size() != size) {
+    fmt::print("{}.args does not fit the parameters, so the arguments are random\n", path);
+    return program;
+  }
+  size_t start = 0;
+  for (Literal& argument : program.arguments) {
+    argument = Literal(argument.shape(), bytes.data() + start);
+    start += argument.shape().bytes();
+  }
+  return program;
+}
+
+void shrink_and_report(const Options& options, Program program) {
+  const int timeout = options.number("timeout", 30);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(timeout);
+  program = shrunk(std::move(program), [&](const Program& candidate) {
+    return std::chrono::steady_clock::now() < deadline && !isolated_fault_of(candidate, timeout).empty();
+  });
+  const std::string directory = options.text("save", std::filesystem::temp_directory_path());
+  const std::string path = fmt::format("{}/{}.hlo", directory, program.module.name);
+  make_directories(directory);
+  save(program, path);
+  fmt::print("\n{}\nshrunk: {}\nrerun: random_programs --file {} --threads {}\n\n",
+             print_hlo(program.module, {.large_constants = false}), isolated_fault_of(program, timeout), path,
+             program.threads);
+}
+
+int check_seeds(const Options& options) {
+  int checked = 0;
+  int failures = 0;
+  while (checked < options.number("count", 200) && failures < options.number("failures", 1)) {
+    const int seed = options.number("first") + checked++;
+    Program program = program_of(options, seed);
+    const std::string fault = isolated_fault_of(program, options.number("timeout", 30));
+    if (fault.empty()) continue;
+    fmt::print("seed {}: {}\n", seed, fault);
+    if (++failures > options.number("shrink", 1)) continue;
+    try {
+      shrink_and_report(options, std::move(program));
+    } catch (const Error& error) {
+      fmt::print("it could not be shrunk and saved: {}\n", error.what());
+    }
+  }
+  fmt::print("{} of {} programs failed\n", failures, checked);
+  return failures > 0 ? 1 : 0;
+}
+
+int run(std::span<char*> words) {
+  if (contains(words, std::string_view("--help"))) {
+    fmt::print("{}", kUsage);
+    for (const std::string& name : kind_names()) fmt::print(" {}", name);
+    fmt::print("\n");
+    return 0;
+  }
+  const Options options(words);
+  if (options.has("print")) {
+    fmt::print("{}", print_hlo(program_of(options, options.number("print")).module));
+    return 0;
+  }
+  if (!options.has("file")) return check_seeds(options);
+  const std::string fault = fault_of(load(options.text("file"), options.number("first"), options.number("threads", 1)));
+  fmt::print("{}\n", fault.empty() ? "the same as the interpreter" : fault);
+  return fault.empty() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace stretto::random
+
+int main(int count, char** words) {
+  try {
+    return stretto::random::run({words + 1, words + count});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "random_programs: %s\n", error.what());
+    return 2;
+  }
+}

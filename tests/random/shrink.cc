@@ -1,0 +1,141 @@
+#include "random/shrink.h"
+
+#include <utility>
+
+#include "random/check.h"
+
+namespace stretto::random {
+namespace {
+
+// A family of simplifications. Makes its `choice`th, or returns false if that does not apply. There are no more of
+// them than instructions, bodies included.
+using Edit = bool (*)(Program& program, int choice);
+
+Instruction* nth_instruction(const Program& program, int position) {
+  const Computation& entry = *program.module.entry;
+  return position < entry.size() ? entry.instructions()[position].get() : nullptr;
+}
+
+bool use_one_thread(Program& program, int choice) { return choice == 0 && std::exchange(program.threads, 1) != 1; }
+
+bool drop_donations(Program& program, int choice) {
+  return choice == 0 && !std::exchange(program.module.donated_parameters, {}).empty();
+}
+
+bool end_early(Program& program, int choice) {
+  Instruction* last = nth_instruction(program, choice);
+  std::vector<Instruction*>& results = program.module.entry->results;
+  if (last == nullptr || last->shape.is_tuple() || last->operands.empty() || results == std::vector{last}) return false;
+  results = {last};
+  program.module.donated_parameters.clear();
+  return true;
+}
+
+bool drop_result(Program& program, int choice) {
+  std::vector<Instruction*>& results = program.module.entry->results;
+  Dims& donations = program.module.donated_parameters;
+  if (results.size() == 1 || choice >= std::ssize(results)) return false;
+  results.erase(results.begin() + choice);
+  if (!donations.empty()) donations.erase(donations.begin() + choice);
+  return true;
+}
+
+// Late instructions come first, as cutting there removes the most.
+bool replace_by_argument(Program& program, int choice) {
+  Computation& entry = *program.module.entry;
+  if (choice >= entry.size()) return false;
+  Instruction* cut = nth_instruction(program, entry.size() - 1 - choice);
+  if (cut->shape.is_tuple() || cut->is(Opcode::kParameter) || cut->is(Opcode::kConstant)) return false;
+  const std::vector<Instruction*> results = std::exchange(entry.results, {cut});
+  program.arguments.push_back(expected_results(program)[0]);
+  entry.results = results;
+  return entry.rewrite([&](Instruction& old) { return &old == cut ? entry.add_parameter(cut->shape) : nullptr; });
+}
+
+// Replaces a loop by one trip, or a conditional by a branch.
+bool inline_body(Program& program, int choice) {
+  Computation& entry = *program.module.entry;
+  Instruction* caller = nullptr;
+  const Computation* body = nullptr;
+  for (const auto& instruction : entry.instructions()) {
+    if (!instruction->is(Opcode::kWhile) && !instruction->is(Opcode::kConditional)) continue;
+    for (size_t i = instruction->is(Opcode::kWhile) ? 1 : 0; i < instruction->bodies.size(); ++i) {
+      if (choice-- != 0) continue;
+      caller = instruction.get();
+      body = instruction->bodies[i].get();
+    }
+  }
+  if (caller == nullptr) return false;
+  std::vector<Instruction*> results;
+  return entry.rewrite([&](Instruction& old) -> Instruction* {
+    if (&old == caller) {
+      results = entry.inline_copy(*body, {old.operands.end() - std::ssize(body->parameters), old.operands.end()});
+      return old.shape.is_tuple() ? nullptr : results[0];
+    }
+    return old.is(Opcode::kGetTupleElement) && old.operands[0] == caller ? results[old.position()] : nullptr;
+  });
+}
+
+// Makes part of a loop's state invariant. The first part counts the trips, and stays.
+bool freeze_state(Program& program, int choice) {
+  bool is_changed = false;
+  for_each_sequence(*program.module.entry, [&](Computation& computation) {
+    for (const auto& instruction : computation.instructions()) {
+      if (!instruction->is(Opcode::kWhile)) continue;
+      Computation& body = instruction->body(1);
+      for (size_t i = 1; i < body.results.size(); ++i) {
+        if (body.results[i] == body.parameters[i] || choice-- != 0) continue;
+        body.results[i] = body.parameters[i];
+        is_changed = true;
+      }
+    }
+  });
+  return is_changed;
+}
+
+void remove_unused(Program& program) {
+  Computation& entry = *program.module.entry;
+  Dims& donations = program.module.donated_parameters;
+  for_each_sequence(entry, [](Computation& computation) { computation.remove_dead(); });
+  const std::vector<std::vector<Instruction*>> users = entry.users();
+  std::vector<bool> keep;
+  Dims kept;
+  for (Instruction* parameter : entry.parameters) {
+    keep.push_back(!users[parameter->id].empty() || contains(entry.results, parameter) ||
+                   contains(donations, parameter->position()));
+    if (keep.back()) kept.push_back(parameter->position());
+  }
+  entry.keep_parameters(keep);
+  program.arguments = pick(program.arguments, kept);
+  for (int64_t& donor : donations) donor = position_of(kept, donor);
+}
+
+int instruction_count(const Program& program) {
+  int count = 0;
+  for_each_sequence(*program.module.entry, [&](Computation& computation) { count += computation.size(); });
+  return count;
+}
+
+}  // namespace
+
+Program shrunk(Program program, const std::function<bool(const Program&)>& fails) {
+  for (bool has_shrunk = true; std::exchange(has_shrunk, false);) {
+    for (Edit edit :
+         {use_one_thread, drop_donations, end_early, drop_result, replace_by_argument, inline_body, freeze_state}) {
+      for (int choice = 0; choice < instruction_count(program);) {
+        Program candidate = program.clone();
+        const bool applies = edit(candidate, choice);
+        if (applies) remove_unused(candidate);
+        if (applies && fails(candidate)) {
+          program = std::move(candidate);
+          has_shrunk = true;
+        } else {
+          ++choice;
+        }
+      }
+    }
+  }
+  return program;
+}
+
+}  // namespace stretto::random
