@@ -1,6 +1,7 @@
 #include "passes/expand.h"
 
 #include "passes/expand_rules.h"
+#include "passes/simplify.h"
 
 namespace stretto {
 namespace {
@@ -12,8 +13,6 @@ Replacement expand_instruction(Builder& builder, Instruction& instruction) {
       return replace_with(expand_contraction(builder, instruction));
     case Opcode::kCumulative:
       return replace_with(expand_cumulative(builder, instruction));
-    case Opcode::kOptimizationBarrier:
-      return instruction.operands;
     case Opcode::kRngBitGenerator:
       return expand_random_bits(builder, instruction);
     case Opcode::kSelectAndScatter:
@@ -23,15 +22,26 @@ Replacement expand_instruction(Builder& builder, Instruction& instruction) {
   }
 }
 
+void remove_barriers(Computation& computation) {
+  const bool changed = computation.rewrite([](Instruction& instruction) -> Value {
+    const bool is_part = instruction.is(Opcode::kGetTupleElement);
+    const Instruction& source = is_part ? *instruction.operands[0] : instruction;
+    if (!source.is(Opcode::kOptimizationBarrier) || instruction.shape.is_tuple()) return nullptr;
+    return source.operands[is_part ? instruction.position() : 0];
+  });
+  if (changed) computation.remove_dead();
+}
+
 }  // namespace
 
-bool expand(Module& module) {
+void expand(Module& module) {
   bool changed = false;
   for_each_sequence(*module.entry, [&](Computation& computation) {
     changed |= expand_arg_extrema(computation);
     changed |= apply_rule(computation, expand_instruction);
   });
-  return changed;
+  if (changed) simplify(module);
+  for_each_sequence(*module.entry, remove_barriers);
 }
 
 }  // namespace stretto

@@ -9,7 +9,8 @@
 
 namespace stretto {
 
-// Takes a simplified module. Returns whether it changed, and so is worth simplifying again.
-bool expand(Module& module);
+// Takes a simplified module and leaves it so. Do not simplify it again: with the barriers gone, that would merge what
+// `jax.checkpoint` means to compute twice.
+void expand(Module& module);
 
 }  // namespace stretto

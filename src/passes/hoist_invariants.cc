@@ -1,5 +1,7 @@
 #include "passes/hoist_invariants.h"
 
+#include <utility>
+
 #include "passes/apply_rule.h"
 #include "passes/remove_dead_results.h"
 #include "passes/trip_count.h"
@@ -101,19 +103,18 @@ void put_parameters_first(Computation& body) {
   body.reorder(order);
 }
 
-Replacement hoist_from_loop(Builder& builder, Instruction& loop) {
+// Null if nothing moves. The state keeps its positions.
+Value hoist_from_loop(Builder& builder, Instruction& loop) {
   const std::vector<Kind> kinds[] = {classify(loop, loop.body(0), true),
                                      classify(loop, loop.body(1), trip_count(loop).value_or(0) > 0)};
-  if (!contains(kinds[0], Kind::kHoisted) && !contains(kinds[1], Kind::kHoisted)) return std::nullopt;
-  const size_t count = loop.operands.size();
+  if (!contains(kinds[0], Kind::kHoisted) && !contains(kinds[1], Kind::kHoisted)) return nullptr;
   for (int i = 0; i < 2; ++i) hoist_from(builder, loop, loop.body(i), kinds[i]);
   for (const auto& body : loop.bodies) {
     put_parameters_first(*body);
     body->remove_dead();
   }
-  Values results = builder.results(builder.make(Opcode::kWhile, loop.operands, {}, std::move(loop.bodies)));
-  results.resize(count);
-  return results;
+  Value wider = builder.make(Opcode::kWhile, loop.operands, {}, std::exchange(loop.bodies, {}));
+  return loop.shape.is_tuple() ? wider : builder.result(wider, 0);
 }
 
 }  // namespace
@@ -121,14 +122,13 @@ Replacement hoist_from_loop(Builder& builder, Instruction& loop) {
 bool hoist_invariants(Computation& computation) {
   bool changed = false;
   for_each_sequence(computation, [&](Computation& sequence) {
-    const auto is_loop = [](const auto& instruction) { return instruction->is(Opcode::kWhile); };
-    if (std::none_of(sequence.instructions().begin(), sequence.instructions().end(), is_loop)) return;
-    apply_rule(sequence, [&](Builder& builder, Instruction& instruction) {
-      Replacement replacement = is_loop(&instruction) ? hoist_from_loop(builder, instruction) : std::nullopt;
-      changed |= replacement.has_value();
-      return replacement;
+    const bool hoisted = sequence.rewrite([&](Instruction& instruction) -> Value {
+      if (!instruction.is(Opcode::kWhile)) return nullptr;
+      Builder builder(sequence, &instruction);
+      return hoist_from_loop(builder, instruction);
     });
-    remove_dead_results(sequence);
+    if (hoisted) remove_dead_results(sequence);
+    changed |= hoisted;
   });
   return changed;
 }

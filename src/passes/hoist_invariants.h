@@ -8,7 +8,7 @@
 namespace stretto {
 
 // Treats the loops at every depth, innermost first, and drops the state that is then unread.
-// Returns whether anything moved. Pointers to instructions do not survive it.
+// Returns whether anything moved.
 bool hoist_invariants(Computation& computation);
 
 }  // namespace stretto
