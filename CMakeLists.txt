@@ -7,7 +7,7 @@ option(STRETTO_TESTS "Build the C++ tests" ON)
 include(cmake/settings.cmake)
 
 # In dependency order: each folder may use only those before it.
-foreach(folder base ir import numerics reference passes schedule kernel runtime cpu compiler pjrt cli)
+foreach(folder base ir import numerics reference passes schedule kernel runtime cpu compiler cli pjrt)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()

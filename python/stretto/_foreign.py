@@ -63,16 +63,17 @@ def _fill(name: str, target: _library.ForeignTarget) -> ctypes.Array[ctypes.c_ch
     except ValueError:
         return _BAD_HANDLER
     if name.startswith("lapack_"):
+        _jax_private.initialize_lapack()
         target.get_library_threads, target.set_library_threads = _blas_thread_controls()
     return None
 
 
-def _resolve(name: bytes, target: Any) -> int | None:
+def resolve(name: bytes, target: Any) -> int | None:
     refusal = _fill(name.decode(errors="replace"), target.contents)
     return None if refusal is None else ctypes.addressof(refusal)
 
 
-_resolver = _library.Resolver(_resolve)
+_resolver = _library.Resolver(resolve)
 
 
 def install() -> None:

@@ -13,7 +13,7 @@ import jax.interpreters.mlir
 import numpy as np
 from jax._src import array, callback, compilation_cache, dispatch, dlpack, xla_bridge
 from jax._src.interpreters import mlir
-from jax._src.lib import _jax, xla_client
+from jax._src.lib import _jax, lapack, xla_client
 
 from stretto import PLATFORM
 
@@ -153,6 +153,11 @@ def watch_foreign_registrations(
     for platform in ("cpu", PLATFORM):
         xla_client.register_custom_call_handler(platform, functools.partial(register_target, platform))
         xla_client.register_custom_type_handler(platform, register_type)
+
+
+def initialize_lapack() -> None:
+    """JAX does this while lowering, which a program that is read from a file has not been through."""
+    lapack.prepare_lapack_call("getrf_ffi", np.float32)
 
 
 def cpu_target(name: str) -> Any:

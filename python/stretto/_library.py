@@ -1,4 +1,5 @@
-"""The plugin's shared library, and the extension of PJRT through which it asks for foreign functions."""
+"""The plugin's shared library, and the extension of PJRT through which it asks for foreign functions and offers the
+command line."""
 
 import ctypes
 import functools
@@ -32,6 +33,7 @@ class Extension(ctypes.Structure):
         ("next", ctypes.c_void_p),
         ("set_resolver", ctypes.CFUNCTYPE(None, Resolver)),
         ("register_type", ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)),
+        ("run_command_line", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_char_p))),
     )
 
 

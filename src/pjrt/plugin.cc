@@ -1,6 +1,7 @@
 // The library's one exported symbol.
 #include <utility>
 
+#include "cli/command_line.h"
 #include "pjrt/api_table.h"
 #include "runtime/foreign_call.h"
 
@@ -43,6 +44,7 @@ struct StrettoExtension {
   Extension base = {sizeof(StrettoExtension), Extension::kStretto};
   decltype(&set_foreign_resolver) set_resolver = set_foreign_resolver;
   decltype(&ffi::register_state_type) register_type = ffi::register_state_type;
+  decltype(&cli::run_command_line) run_command_line = cli::run_command_line;
 };
 
 ApiTable make_table() {

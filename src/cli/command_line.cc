@@ -1,0 +1,75 @@
+#include "cli/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/error.h"
+#include "cli/commands.h"
+
+namespace stretto::cli {
+namespace {
+
+constexpr int kDiffers = 1;
+constexpr int kFailed = 2;
+
+CLI::App* add_command(CLI::App& app, const char* name, const char* help, Request& request) {
+  CLI::App* command = app.add_subcommand(name, help);
+  command->add_option("FILE", request.file, "An HLO text module, or StableHLO bytecode")->required();
+  for (const FlagInfo& flag : flag_table()) {
+    const auto set = [&](const std::string& value) { flag.set(request.flags, flag, value); };
+    command->add_option_function<std::string>(fmt::format("--{}", flag.name), set, std::string(flag.help))
+        ->type_name(
+            std::string(flag.choices.empty() ? "VALUE" : flag.choices.substr(flag.choices.find_first_not_of('|'))))
+        ->group("Flags, which override STRETTO_FLAGS");
+  }
+  return command;
+}
+
+void add_run_options(CLI::App& run, Request& request) {
+  run.add_option("-i,--input", request.inputs, "A .npy file, or `random`: once for each parameter, in order")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  run.add_option("-o,--output", request.output_directory, "Write result_0.npy, result_1.npy, ... here")
+      ->type_name("DIR");
+  run.add_option("--seed", request.seed, "The seed of random inputs");
+  run.add_option("--repeat", request.repeats, "Time this many further runs")
+      ->check(CLI::Range(1, 100'000'000))
+      ->type_name("N");
+  run.add_flag("--check", request.check, "Compare with the interpreter, and exit with 1 if any bit differs");
+  run.add_flag("--profile", request.profile, "Show the time of each kernel");
+}
+
+int dispatch(int argc, const char* const* argv) {
+  Request request{flags_from_environment()};
+  CLI::App app("Compiles and runs programs that XLA or JAX has written to a file.", "stretto");
+  app.require_subcommand(1);
+  CLI::App* run = add_command(app, "run", "Run a program and show its results", request);
+  add_run_options(*run, request);
+  add_command(app, "compile", "Show a program as it is scheduled, and its memory", request)
+      ->add_flag("--metadata", request.metadata, "Show where in the source each instruction came from");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kFailed;
+  }
+  if (run->parsed()) return run_program(request) ? 0 : kDiffers;
+  show_compiled(request);
+  return 0;
+}
+
+}  // namespace
+
+int run_command_line(int argc, const char* const* argv) {
+  int status = kFailed;
+  try {
+    status = dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "stretto: %s\n", error.what());
+  }
+  std::fflush(stdout);
+  return status;
+}
+
+}  // namespace stretto::cli
