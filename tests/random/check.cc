@@ -41,19 +41,6 @@ bool is_same(const Literal& expected, const Literal& actual, int64_t position) {
          (std::isnan(element_value(expected, position)) && std::isnan(element_value(actual, position)));
 }
 
-std::string difference(const Literal& expected, const Literal& actual) {
-  if (expected == actual) return "";
-  const Shape& shape = expected.shape();
-  Dims wrong;
-  for (int64_t position = 0, count = part_count(shape); position < count; ++position) {
-    if (!is_same(expected, actual, position)) wrong.push_back(position);
-  }
-  if (wrong.empty()) return "";
-  return fmt::format("{} differs in {} places, from {} to {}; the first should be {} but is {}", to_string(shape),
-                     wrong.size(), index_text(shape, wrong.front()), index_text(shape, wrong.back()),
-                     element_text(expected, wrong.front()), element_text(actual, wrong.front()));
-}
-
 std::string fault_of_run(const Executable& executable, const Program& program, const std::vector<Literal>& expected,
                          Place place) {
   const Dims& donations = program.module.donated_parameters;
@@ -93,6 +80,19 @@ std::string read_to_end(int descriptor) {
 }
 
 }  // namespace
+
+std::string difference(const Literal& expected, const Literal& actual) {
+  if (expected == actual) return "";
+  const Shape& shape = expected.shape();
+  Dims wrong;
+  for (int64_t position = 0, count = part_count(shape); position < count; ++position) {
+    if (!is_same(expected, actual, position)) wrong.push_back(position);
+  }
+  if (wrong.empty()) return "";
+  return fmt::format("{} differs in {} places, from {} to {}; the first should be {} but is {}", to_string(shape),
+                     wrong.size(), index_text(shape, wrong.front()), index_text(shape, wrong.back()),
+                     element_text(expected, wrong.front()), element_text(actual, wrong.front()));
+}
 
 std::vector<Literal> expected_results(const Program& program) {
   const FloatModeScope mode(Subnormals::kKeep);

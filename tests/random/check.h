@@ -13,6 +13,9 @@ std::string fault_of(const Program& program);
 // The caller must never have started a thread, as compiling does.
 std::string isolated_fault_of(const Program& program, int timeout_seconds);
 
+// Where two arrays of one shape differ, any NaN standing for any other, or nothing if they do not.
+std::string difference(const Literal& expected, const Literal& actual);
+
 // The interpreter's results, with subnormals kept.
 std::vector<Literal> expected_results(const Program& program);
 
