@@ -14,7 +14,7 @@ struct Reduced {
 };
 
 // Up to here three parts of pi / 2 are enough.
-double reduction_limit(Scalar x) { return is_f32(x) ? 0x1p19 : 0x1p36; }
+double reduction_limit(Scalar x) { return is_f32(x) ? 0x1p18 : 0x1p32; }
 
 Reduced reduce(Scalar x) {
   // All are positive, which keeps -0.
