@@ -2,9 +2,17 @@
 
 #include "passes/expand_rules.h"
 #include "passes/simplify.h"
+#include "passes/sort_keys.h"
 
 namespace stretto {
 namespace {
+
+Value widen_narrow_floats(Builder& builder, const Instruction& instruction) {
+  if (!is_narrow_float(instruction.shape.type)) return nullptr;
+  Values operands;
+  for (Value operand : instruction.operands) operands.push_back(builder.convert(operand, ElementType::kF32));
+  return builder.convert(builder.make(instruction.opcode, operands, instruction.attributes), instruction.shape.type);
+}
 
 Replacement expand_instruction(Builder& builder, Instruction& instruction) {
   switch (instruction.opcode) {
@@ -17,6 +25,11 @@ Replacement expand_instruction(Builder& builder, Instruction& instruction) {
       return expand_random_bits(builder, instruction);
     case Opcode::kSelectAndScatter:
       return replace_with(expand_select_and_scatter(builder, instruction));
+    case Opcode::kSort:
+      return hoist_sort_keys(builder, instruction);
+    case Opcode::kCholesky:
+    case Opcode::kTriangularSolve:
+      return replace_with(widen_narrow_floats(builder, instruction));
     default:
       return std::nullopt;
   }

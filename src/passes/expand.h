@@ -2,6 +2,7 @@
 // - there is no rng-bit-generator, select-and-scatter or opt-barrier;
 // - an argmax or argmin is two plain reductions;
 // - dots and convolutions are f32, f64, s32 or s64 throughout, or take bf16 to f32 or s8 to s32;
+// - a sort that compares keys has them as operands, and matrices are factored and solved in 32 bits or more;
 // - cumulative operations add, multiply or take the maximum or minimum of real numbers of 32 or 64 bits.
 #pragma once
 

@@ -69,6 +69,12 @@ Literals compute(const Instruction& instruction, const Literals& operands) {
       return sort(instruction, operands);
     case Opcode::kTopK:
       return top_k(instruction, operands[0]);
+    case Opcode::kFft:
+      return {fft(instruction, operands[0])};
+    case Opcode::kCholesky:
+      return {cholesky(instruction, operands[0])};
+    case Opcode::kTriangularSolve:
+      return {triangular_solve(instruction, operands[0], operands[1])};
     case Opcode::kRngBitGenerator:
       return random_bits(instruction, operands[0]);
     case Opcode::kOptimizationBarrier:

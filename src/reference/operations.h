@@ -37,6 +37,13 @@ Literal convolution(const Instruction& instruction, const Literal& input, const 
 Literals sort(const Instruction& instruction, const Literals& operands);
 Literals top_k(const Instruction& instruction, const Literal& operand);
 
+// fourier.cc
+Literal fft(const Instruction& instruction, const Literal& operand);
+
+// linear_algebra.cc
+Literal cholesky(const Instruction& instruction, const Literal& operand);
+Literal triangular_solve(const Instruction& instruction, const Literal& a, const Literal& b);
+
 // random_bits.cc
 Literals random_bits(const Instruction& instruction, const Literal& state);
 

@@ -13,6 +13,7 @@
 #include <pthread.h>
 
 #include "base/error.h"
+#include "numerics/float_mode.h"
 
 namespace stretto {
 namespace {
@@ -24,19 +25,13 @@ constexpr int kEmptySharesToGiveUp = 8;
 // Neighbouring lines are fetched in pairs.
 constexpr size_t kLinePairBytes = 128;
 
+void relax() {
 #if defined(__x86_64__)
-void relax() { __builtin_ia32_pause(); }
-uint64_t float_control() { return __builtin_ia32_stmxcsr() & ~0x3fU; }
-void set_float_control(uint64_t value) { __builtin_ia32_ldmxcsr(value); }
+  __builtin_ia32_pause();
 #else
-void relax() { asm volatile("isb"); }
-uint64_t float_control() {
-  uint64_t value = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(value));
-  return value;
-}
-void set_float_control(uint64_t value) { asm volatile("msr fpcr, %0" : : "r"(value)); }
+  asm volatile("isb");
 #endif
+}
 
 // Whether `ready` came true within the time to spin. Yielding lets a thread that has work use this core.
 template <typename Condition>
@@ -87,7 +82,7 @@ struct ThreadPool::State {
   struct Job {
     const void* context = nullptr;
     Task task = nullptr;
-    uint64_t float_control = 0;
+    FloatMode mode;
   };
 
   struct alignas(kLinePairBytes) Share {
@@ -184,7 +179,7 @@ bool ThreadPool::State::drain(int owner, int worker) {
   uint32_t done = 0;
   for (TaskRange range; range = claim(share.unclaimed, owner == worker), range.begin != range.end;) {
     const Job job = share.job;
-    if (done == 0 && worker != 0 && job.float_control != float_control()) set_float_control(job.float_control);
+    if (done == 0 && worker != 0) set_float_mode(job.mode);
     try {
       for (int64_t task = range.begin; task < range.end; ++task) job.task(job.context, task, worker);
     } catch (...) {
@@ -252,7 +247,7 @@ void ThreadPool::run(int64_t count, const void* context, Task task) {
   }
   if (state.started_in != generation) state.start_workers(generation);
 
-  state.publish({context, task, float_control()}, count, used);
+  state.publish({context, task, current_float_mode()}, count, used);
   for (int owner = 0; owner < used; ++owner) state.drain(owner, 0);
   for (int owner = 0; owner < used; ++owner) {
     const auto finished = [&] { return state.shares[owner].unfinished.load(std::memory_order_acquire) == 0; };

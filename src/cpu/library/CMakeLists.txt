@@ -1,4 +1,4 @@
-stretto_library(cpu_library stretto_runtime stretto_numerics)
+stretto_library(cpu_library stretto_runtime stretto_reference)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets neon)

@@ -6,10 +6,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/inlining.h"
 #include "cpu/library/kernels/target.h"
-
-#define STRETTO_INLINE inline __attribute__((always_inline))
-#define STRETTO_UNROLL _Pragma("GCC unroll 32")
 
 namespace stretto::cpu::STRETTO_ISA {
 
