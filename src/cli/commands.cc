@@ -73,8 +73,9 @@ void time_runs(Runner& runner, int count) {
   std::vector<double> seconds(count);
   for (double& time : seconds) time = runner.run();
   std::sort(seconds.begin(), seconds.end());
-  fmt::print("time of {} runs: median {}, least {}, most {}\n", count, duration_text(seconds[count / 2]),
-             duration_text(seconds.front()), duration_text(seconds.back()));
+  fmt::print("time of {} runs: median {}, least {}, most {}\n", count,
+             duration_text((seconds[(count - 1) / 2] + seconds[count / 2]) / 2), duration_text(seconds.front()),
+             duration_text(seconds.back()));
 }
 
 // Observing takes time of its own, so these runs are not the timed ones.

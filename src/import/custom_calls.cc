@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "import/householder.h"
 #include "import/rules.h"
+#include "ir/canonical.h"
 #include "ir/shape_inference.h"
 
 namespace stretto::bytecode {
@@ -133,10 +134,6 @@ std::vector<Dims> read_layouts(const Attribute& attribute, const std::vector<Sha
   return layouts;
 }
 
-Dims major_to_minor(const Dims& layout, const Shape& shape) {
-  return layout.empty() ? count_to(shape.rank()) : Dims(layout.rbegin(), layout.rend());
-}
-
 // Where the array that `path` leads to, in the value `index` of `values`, is among all their arrays.
 size_t flat_position(File& file, const std::vector<ValueId>& values, int64_t index, std::span<const int64_t> path) {
   const Type* type = &file.type_of(entry_of(values, index, "aliased value"));
@@ -180,19 +177,7 @@ Values call_foreign(Site& site, std::string_view target) {
       .aliased_operands = read_aliases(site),
       .has_side_effect = site.integer("has_side_effect") != 0,
   };
-  Values operands = site.operands;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    operands[i] = site.transpose(operands[i], major_to_minor(call.operand_layouts[i], operands[i]->shape));
-  }
-  std::vector<Shape> shapes = site.shapes;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    shapes[i].dims = pick(shapes[i].dims, major_to_minor(call.result_layouts[i], shapes[i]));
-  }
-  Values results = site.results(site.make(Opcode::kCustomCall, Shape::of_results(shapes), std::move(operands), call));
-  for (size_t i = 0; i < results.size(); ++i) {
-    results[i] = site.transpose(results[i], inverse_permutation(major_to_minor(call.result_layouts[i], shapes[i])));
-  }
-  return results;
+  return canonical::custom_call(site, site.operands, site.shapes, call);
 }
 
 }  // namespace

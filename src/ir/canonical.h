@@ -36,6 +36,14 @@ Value select_and_scatter(Builder& builder, Values operands, Window window, const
 // `dim` may count from the end.
 Values sort(Builder& builder, Values operands, int64_t dim, const Computation& less);
 
+// Between an array and the one whose row-major order is its order in memory. A layout lists the dimensions from minor
+// to major, or is empty for row-major.
+Shape in_memory_order(const Shape& shape, const Dims& layout);
+Value to_memory_order(Builder& builder, Value array, const Dims& layout);
+Value from_memory_order(Builder& builder, Value array, const Dims& layout);
+// `call` has a layout for each operand and result, none of which is transposed yet.
+Values custom_call(Builder& builder, Values operands, std::vector<Shape> results, const CustomCall& call);
+
 // Applies a function of scalars to each element of arrays of equal dimensions.
 Values map(Builder& builder, const Values& operands, const Computation& body);
 

@@ -60,12 +60,15 @@ struct Context {
     if (found == callees.end()) start.expected("the name of a computation that is defined earlier");
     const Extent extent = measure(*found->second.computation);
     start.check_depth(extent.depth);
-    copies += extent.instructions;
-    if (copies > kMaxCopies) {
-      start.reject(fmt::format("expected no more than {} instructions once calls are inlined", kMaxCopies),
-                   ErrorCode::kResourceExhausted);
-    }
+    count_copies(extent.instructions, start);
     return found->second;
+  }
+
+  void count_copies(int64_t count, Scanner place) {
+    copies += count;
+    if (copies <= kMaxCopies) return;
+    place.reject(fmt::format("expected no more than {} instructions once calls and tuples are flattened", kMaxCopies),
+                 ErrorCode::kResourceExhausted);
   }
 };
 
@@ -157,9 +160,17 @@ class ComputationParser {
     Scanner at_name = scanner_;
     const auto found = values_.find(scanner_.name("an operand's name"));
     if (found == values_.end()) at_name.expected("the name of an earlier instruction of this computation");
-    const Shape& shape = found->second.written.shape;
-    if (stated && *stated != shape) start.expected("this operand's shape, " + to_string(shape));
-    return &found->second;
+    const NamedValue* value = &found->second;
+    // Newer dumps write t#0 in place of a get-tuple-element.
+    while (scanner_.accept("#")) {
+      const std::pair key(value, scanner_.integer());
+      if (!elements_.contains(key))
+        at_place(at_name, [&] { elements_[key] = element_of(builder_, *value, key.second); });
+      value = &elements_[key];
+    }
+    if (stated && *stated != value->written.shape)
+      start.expected("this operand's shape, " + to_string(value->written.shape));
+    return value;
   }
 
   // Shape inference knows only flat tuples.
@@ -178,7 +189,10 @@ class ComputationParser {
   // From the opening parenthesis to the end of the line.
   Leaves read_operation(Line& line) {
     if (line.opcode != "parameter" && line.opcode != "constant") {
-      scanner_.list("(", ")", [&] { line.operands.push_back(read_operand()); });
+      scanner_.list("(", ")", [&] {
+        const Shape& shape = line.operands.emplace_back(read_operand())->written.shape;
+        if (shape.is_tuple() && line.opcode != "get-tuple-element") context_.count_copies(leaf_count(shape), scanner_);
+      });
       if (!line.written) infer_nesting(line);
       line.fields = FieldReader::after_commas(scanner_);
       return append_line(builder_, line, [&](Scanner& at) -> const Callee& { return context_.find_callee(at); });
@@ -238,13 +252,9 @@ class ComputationParser {
     const int first = computation_->size();
     Leaves leaves;
     at_place(at_opcode, [&] { leaves = read_operation(line); });
-    if (std::ssize(leaves) > kMaxLeaves)
-      at_opcode.expected(fmt::format("no more than {} arrays in a tuple", kMaxLeaves));
     finish_line(line, name, leaves, first);
     return values_[name] = {checked_shape(line, leaves, shape_start), std::move(leaves)};
   }
-
-  static constexpr int64_t kMaxLeaves = 1 << 17;
 
   Context& context_;
   Scanner& scanner_;
@@ -252,6 +262,7 @@ class ComputationParser {
   Builder builder_{*computation_};
   std::unordered_map<std::string_view, NamedValue> values_;
   std::map<int64_t, NamedValue> parameters_;
+  std::map<std::pair<const NamedValue*, int64_t>, NamedValue> elements_;
 };
 
 // Reads to the end of the text, and returns the entry computation.

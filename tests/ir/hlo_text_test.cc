@@ -218,6 +218,8 @@ TEST(HloText, OtherFormsAreMadeCanonical) {
        "  r = get-tuple-element(q), index=1  t = tuple(q, r, b) }",
        "e { a = f32[] parameter(0) u = u8[] parameter(1) s = s8[] parameter(2) b = s32[] parameter(3) t = tuple(u, s, "
        "s, b) }"},
+      {x + "t = topk(x), k=1  y = add(t#1, %t#1) }",
+       x + "t = topk(x), k=1  i = get-tuple-element(t), index=1  y = add(i, i) }"},
       {x + "y = f32[3,2]{0,1} bitcast(x) }",
        x + "a = f32[6] reshape(x)  b = f32[2,3] reshape(a)  c = transpose(b), dimensions={1,0} }"},
       {x + "y = f32[3,4,2] broadcast(x), dimensions={2,0} }",
@@ -301,6 +303,7 @@ TEST(HloErrors, SayWhatIsWrong) {
       {"y = call(x, z), to_apply=add", "expected operands (f32[], f32[])"},
       {"y = get-tuple-element(x), index=0", "has no element 0"},
       {"y = negate(z), metadata={op_name=\"", "close this string"},
+      {"y = negate(x#0)", "has no element 0"},
       {"/* y", "close this comment"},
   };
   for (const auto& [line, message] : cases) {

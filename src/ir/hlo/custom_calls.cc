@@ -1,6 +1,8 @@
 // The custom calls of HLO text: annotations, operations in disguise, and real calls.
+#include "ir/canonical.h"
 #include "ir/hlo/foreign_attributes.h"
 #include "ir/hlo/line.h"
+#include "ir/shape_inference.h"
 
 namespace stretto::hlo {
 namespace {
@@ -43,13 +45,16 @@ std::vector<Dims> read_layouts(const FieldReader& fields, std::string_view name)
   return layouts;
 }
 
-// Transposes each operand to the layout that the callee wants, and returns those layouts.
-std::vector<Dims> constrain_operands(Builder& builder, Builder::Values& operands, Scanner scanner) {
-  std::vector<Dims> layouts;
-  scanner.list("{", "}", [&] { layouts = joined(std::move(layouts), read_shape(scanner).layouts); });
-  if (layouts.size() != operands.size()) fail(ErrorCode::kInvalidArgument, "expected a layout for each operand");
-  for (size_t i = 0; i < operands.size(); ++i) operands[i] = to_memory_order(builder, operands[i], layouts[i]);
-  return layouts;
+std::vector<Dims> read_constraints(Scanner scanner, const Builder::Values& operands) {
+  Scanner start = scanner;
+  WrittenShape all;
+  scanner.list("{", "}", [&] {
+    const WrittenShape constraint = read_shape(scanner);
+    all.shape.parts.push_back(constraint.shape);
+    all.layouts = joined(std::move(all.layouts), constraint.layouts);
+  });
+  if (leaves_of(all.shape) != shapes_of(operands)) start.expected("each operand's shape, with a layout");
+  return all.layouts;
 }
 
 Dims read_aliased_operands(const Line& line) {
@@ -68,7 +73,7 @@ Leaves append_custom_call(Builder& builder, const Line& line) {
   Builder::Values operands = values_of(builder, line.operands);
   if (contains(std::span(kAnnotations), call.target)) return as_leaves(operands);
   const WrittenShape& written = written_shape(line);
-  std::vector<Shape> results = leaves_of(written.shape);
+  const std::vector<Shape> results = leaves_of(written.shape);
   if (call.target == "TopK" && results.size() == 2 && results[0].rank() > 0) {
     return results_of(builder.make(Opcode::kTopK, operands, TopK{results[0].dims.back()}));
   }
@@ -81,13 +86,9 @@ Leaves append_custom_call(Builder& builder, const Line& line) {
     call.result_layouts = read_layouts(line.fields, "result_layouts");
     return results_of(builder.make(Opcode::kCustomCall, Shape::of_results(results), operands, call));
   }
-  call.operand_layouts = constrain_operands(builder, operands, *constraints);
+  call.operand_layouts = read_constraints(*constraints, operands);
   call.result_layouts = written.layouts;
-  for (size_t i = 0; i < results.size(); ++i) results[i] = in_memory_order(results[i], written.layouts[i]);
-  Builder::Values values =
-      builder.results(builder.make(Opcode::kCustomCall, Shape::of_results(results), operands, call));
-  for (size_t i = 0; i < values.size(); ++i) values[i] = from_memory_order(builder, values[i], written.layouts[i]);
-  return as_leaves(values);
+  return as_leaves(canonical::custom_call(builder, operands, results, call));
 }
 
 }  // namespace stretto::hlo

@@ -1,11 +1,6 @@
 #include "ir/hlo/line.h"
 
 namespace stretto::hlo {
-namespace {
-
-Dims major_to_minor(const Dims& layout) { return {layout.rbegin(), layout.rend()}; }
-
-}  // namespace
 
 const WrittenShape& written_shape(const Line& line) {
   if (!line.written) fail(ErrorCode::kInvalidArgument, "expected a shape before '{}'", line.opcode);
@@ -20,6 +15,17 @@ Builder::Values values_of(Builder& builder, std::span<const NamedValue* const> o
   return values;
 }
 
+NamedValue element_of(Builder& builder, const NamedValue& tuple, int64_t index) {
+  const LeafRange range = find_part(tuple.written.shape, {index});
+  NamedValue element{{tuple.written.shape.parts[index]}};
+  for (int64_t i = range.first; i < range.first + range.count; ++i) {
+    const Leaf& leaf = tuple.leaves[i];
+    element.written.layouts.push_back(tuple.written.layouts[i]);
+    element.leaves.push_back(range.count == 1 ? Leaf{builder.result(leaf.instruction, leaf.result)} : leaf);
+  }
+  return element;
+}
+
 Leaves results_of(Instruction* instruction) {
   Leaves leaves;
   for (int i = 0; i < instruction->shape.result_count(); ++i) leaves.push_back({instruction, i});
@@ -30,18 +36,6 @@ Leaves as_leaves(const Builder::Values& values) {
   Leaves leaves;
   for (Instruction* value : values) leaves.push_back({value});
   return leaves;
-}
-
-Instruction* to_memory_order(Builder& builder, Instruction* array, const Dims& layout) {
-  return layout.empty() ? array : builder.transpose(array, major_to_minor(layout));
-}
-
-Instruction* from_memory_order(Builder& builder, Instruction* array, const Dims& layout) {
-  return layout.empty() ? array : builder.transpose(array, inverse_permutation(major_to_minor(layout)));
-}
-
-Shape in_memory_order(const Shape& shape, const Dims& layout) {
-  return layout.empty() ? shape : Shape{shape.type, pick(shape.dims, major_to_minor(layout))};
 }
 
 }  // namespace stretto::hlo

@@ -47,12 +47,8 @@ bool is_supported_opcode(std::string_view opcode);
 // The shape as written, which this line needs.
 const WrittenShape& written_shape(const Line& line);
 Builder::Values values_of(Builder& builder, std::span<const NamedValue* const> operands);
+NamedValue element_of(Builder& builder, const NamedValue& tuple, int64_t index);
 Leaves results_of(Instruction* instruction);
 Leaves as_leaves(const Builder::Values& values);
-
-// The array whose row-major order is the order in memory of one with `layout`, and the way back.
-Instruction* to_memory_order(Builder& builder, Instruction* array, const Dims& layout);
-Instruction* from_memory_order(Builder& builder, Instruction* array, const Dims& layout);
-Shape in_memory_order(const Shape& shape, const Dims& layout);
 
 }  // namespace stretto::hlo

@@ -44,7 +44,7 @@ class LineAppender {
     Instruction instruction{*opcode};
     FieldReader fields = line_.fields;
     visit_fields(*opcode, instruction.attributes, fields);
-    if (opcode == kGetTupleElement) return tuple_element(instruction.position());
+    if (opcode == kGetTupleElement) return element_of(builder_, operand(0), instruction.position()).leaves;
     instruction.operands = array_operands(*opcode);
     instruction.shape = stated_shape(*opcode);
     for (std::string_view field : body_fields(*opcode))
@@ -94,13 +94,6 @@ class LineAppender {
     return find_callee_(scanner);
   }
 
-  Leaves tuple_element(int64_t index) {
-    const Leaves& all = operand(0).leaves;
-    const LeafRange range = find_part(operand(0).written.shape, {index});
-    if (range.count == 1) return {{builder_.result(all[range.first].instruction, all[range.first].result)}};
-    return {all.begin() + range.first, all.begin() + range.first + range.count};
-  }
-
   Leaves inline_call(std::string_view field) {
     const Computation& body = *callee(field).computation;
     const Values arguments = values_of(builder_, line_.operands);
@@ -118,14 +111,14 @@ class LineAppender {
     Value source = array(0);
     const WrittenShape& written = written_shape(line_);
     if (written.shape.is_tuple()) fail(ErrorCode::kInvalidArgument, "expected a bitcast to give an array");
-    const Shape target = in_memory_order(written.shape, written.layouts[0]);
-    source = to_memory_order(builder_, source, operand(0).written.layouts[0]);
+    const Shape target = canonical::in_memory_order(written.shape, written.layouts[0]);
+    source = canonical::to_memory_order(builder_, source, operand(0).written.layouts[0]);
     const int ratio = bit_width(target.type) / std::max(bit_width(source->shape.type), 1);
     source = builder_.reshape(source, ratio > 1 ? Dims{target.elements(), ratio} : Dims{source->shape.elements()});
     Dims dims = {source->shape.dims[0]};
     if (ratio == 0 && dims[0] > 0) dims.push_back(target.elements() / dims[0]);
     source = canonical::bitcast(builder_, source, {target.type, dims});
-    return from_memory_order(builder_, builder_.reshape(source, target.dims), written.layouts[0]);
+    return canonical::from_memory_order(builder_, builder_.reshape(source, target.dims), written.layouts[0]);
   }
 
   Leaves dissolve() {
