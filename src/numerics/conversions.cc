@@ -161,8 +161,8 @@ Scalar narrow(Scalar value, ElementType type, Known known) {
   return is_integer(type) ? value & low_bits(bit_width(type)) : value;
 }
 
+// As in StableHLO, a complex number gives its real part to any other type, pred included.
 Element convert(Element element, ElementType from, ElementType to) {
-  if (is_complex(from) && to == ElementType::kPred) return {ne(element.value, 0) | ne(element.imag, 0)};
   const Scalar real = convert_real(element.value, part_type(from), part_type(to));
   if (!is_complex(to)) return {real};
   return {real, is_complex(from) ? convert_real(element.imag, part_type(from), part_type(to)) : like(real, 0)};
