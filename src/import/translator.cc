@@ -1,9 +1,11 @@
 #include "import/translator.h"
 
+#include <cctype>
 #include <utility>
 
 #include "base/error.h"
 #include "import/rules.h"
+#include "ir/describe.h"
 
 namespace stretto::bytecode {
 namespace {
@@ -38,13 +40,8 @@ std::string short_name(std::string_view op_name) {
   return name;
 }
 
-// As `describe` puts it for instructions.
-std::string describe(const OperationName& name, const Origin* origin) {
-  std::string text = fmt::format("{}.{}", name.dialect == "vhlo" ? "stablehlo" : name.dialect, name.stem);
-  if (origin == nullptr) return text;
-  std::string place = origin->op_name;
-  if (!origin->file.empty()) place += fmt::format("{}at {}:{}", place.empty() ? "" : " ", origin->file, origin->line);
-  return place.empty() ? text : fmt::format("{} ({})", text, place);
+std::string full_name(const OperationName& name) {
+  return fmt::format("{}.{}", name.dialect == "vhlo" ? "stablehlo" : name.dialect, name.stem);
 }
 
 }  // namespace
@@ -84,9 +81,13 @@ const Operation& Translator::function(std::string_view name) const {
   return *found->second;
 }
 
-std::unique_ptr<Computation> Translator::translate_function(const Operation& function) {
+void Translator::enter(const Operation& function) {
   if (contains(call_stack_, &function)) fail(ErrorCode::kUnimplemented, "recursive functions are not supported");
   call_stack_.push_back(&function);
+}
+
+std::unique_ptr<Computation> Translator::translate_function(const Operation& function) {
+  enter(function);
   auto computation = std::make_unique<Computation>();
   computation->name = file_.attribute(function, "sym_name").text();
   Scope scope{*computation};
@@ -97,8 +98,7 @@ std::unique_ptr<Computation> Translator::translate_function(const Operation& fun
 
 Values Translator::inline_call(const Site& site, std::string_view callee) {
   const Operation& called = function(callee);
-  if (contains(call_stack_, &called)) fail(ErrorCode::kUnimplemented, "recursive functions are not supported");
-  call_stack_.push_back(&called);
+  enter(called);
   std::shared_ptr<const Origin> outer_caller = std::exchange(caller_, origin_of(site.operation));
   Values results = inline_region(called.regions[0], site.operands);
   caller_ = std::move(outer_caller);
@@ -184,7 +184,7 @@ void Translator::translate(const Operation& operation) {
     }
   } catch (const Error& error) {
     if (std::exchange(error_is_located_, true)) throw;
-    fail(error.code(), "{}: {}", describe(file_.names[operation.name], source.origin.get()), error.what());
+    fail(error.code(), "{}: {}", describe(full_name(file_.names[operation.name]), source.origin.get()), error.what());
   }
 }
 

@@ -80,6 +80,7 @@ class Translator {
     const Scope* scope = nullptr;
   };
 
+  void enter(const Operation& function);
   void translate_body(const Region& region, Scope& scope);
   void translate(const Operation& operation);
   void bind(const std::vector<ValueId>& ids, const Values& values);

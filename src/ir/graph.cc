@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ir/describe.h"
 
 namespace stretto {
 
@@ -24,15 +25,19 @@ Instruction Instruction::with_operands(std::vector<Instruction*> others) const {
   return copy;
 }
 
-std::string describe(const Instruction& instruction) {
-  std::string text(name_of(instruction.opcode));
-  if (instruction.is(Opcode::kCustomCall)) text += " " + instruction.get<CustomCall>().target;
-  std::string place = instruction.name;
-  if (const Origin* origin = instruction.origin.get()) {
+std::string describe(std::string_view operation, const Origin* origin, std::string_view name) {
+  std::string place(name);
+  if (origin != nullptr) {
     if (!origin->op_name.empty()) place = origin->op_name;
     if (!origin->file.empty()) place += fmt::format("{}at {}:{}", place.empty() ? "" : " ", origin->file, origin->line);
   }
-  return place.empty() ? text : fmt::format("{} ({})", text, place);
+  return place.empty() ? std::string(operation) : fmt::format("{} ({})", operation, place);
+}
+
+std::string describe(const Instruction& instruction) {
+  std::string text(name_of(instruction.opcode));
+  if (instruction.is(Opcode::kCustomCall)) text += " " + instruction.get<CustomCall>().target;
+  return describe(text, instruction.origin.get(), instruction.name);
 }
 
 Instruction* Computation::add(Instruction instruction) {

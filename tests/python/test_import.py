@@ -66,7 +66,10 @@ LIKE_XLA = {
     "ordered scans": (lambda x: [last_positive(x, False), last_positive(x, True)], normal(9)),
     "batched scatter": (jax.vmap(lambda x, i: x.at[i].add(1.0)), normal(2, 4), np.int32([[0, 0], [3, 7]])),
     "scatter of a function": (lambda x: x.at[np.array([0, 2])].apply(jnp.exp), normal(4)),
-    "pooling gradient": (jax.grad(lambda x: lax.reduce_window(x, -np.inf, lax.max, (3,), (2,), "SAME").sum()), normal(8)),
+    "pooling gradient": (
+        jax.grad(lambda x: lax.reduce_window(x, -np.inf, lax.max, (3,), (2,), "SAME").sum()),
+        normal(8),
+    ),
     "composites": (lambda x: [lax.erf(x), lax.sinh(x), lax.asinh(x), lax.acos(x / 9), lax.top_k(x, 2)], normal(2, 5)),
     "complex composites": (lambda x: [lax.cosh(x), lax.asin(x)], normal(4, dtype=np.complex64)),
     "own composite": (lax.composite(lambda x: x * x + 1, "my.square"), normal(3)),
@@ -99,8 +102,12 @@ def test_qr_does_not_square_extreme_values(scale):
 
 @pytest.mark.parametrize(
     ("algorithm", "kept"),
-    [("BF16_BF16_F32", 2**-7), ("F16_F16_F32", 2**-7 + 2**-10), ("TF32_TF32_F32", 2**-7 + 2**-10),
-     ("BF16_BF16_F32_X6", 2**-7 + 2**-10 + 2**-20)],
+    [
+        ("BF16_BF16_F32", 2**-7),
+        ("F16_F16_F32", 2**-7 + 2**-10),
+        ("TF32_TF32_F32", 2**-7 + 2**-10),
+        ("BF16_BF16_F32_X6", 2**-7 + 2**-10 + 2**-20),
+    ],
 )
 def test_dot_algorithms_round_their_factors(algorithm, kept):
     x = np.float32([1 + 2**-7 + 2**-10 + 2**-20])
@@ -115,7 +122,9 @@ def test_collectives_over_one_device():
 
     mesh = Mesh(jax.devices("stretto")[:1], ("i",))
     x = np.float32([1, 2, 3])
-    assert_close(run(jax.shard_map(body, mesh=mesh, in_specs=PartitionSpec("i"), out_specs=PartitionSpec("i")), x), 5 * x)
+    assert_close(
+        run(jax.shard_map(body, mesh=mesh, in_specs=PartitionSpec("i"), out_specs=PartitionSpec("i")), x), 5 * x
+    )
 
 
 def test_polymorphic_export():
