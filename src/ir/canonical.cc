@@ -1,4 +1,3 @@
-// The operations without bodies. Those with one are in `canonical_bodies.cc`.
 #include "ir/canonical.h"
 
 #include "base/error.h"

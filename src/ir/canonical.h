@@ -47,7 +47,7 @@ Values custom_call(Builder& builder, Values operands, std::vector<Shape> results
 // Applies a function of scalars to each element of arrays of equal dimensions.
 Values map(Builder& builder, const Values& operands, const Computation& body);
 
-// A function of scalars as only parameters, constants and element-wise operations. Arrays of one element become
+// A function of scalars as only parameters, constants and element-wise operations. Small arrays become
 // scalars, and conditionals become selects. Anything else, such as a loop, throws UNIMPLEMENTED.
 std::unique_ptr<Computation> scalar_body(const Computation& body);
 

@@ -1,4 +1,4 @@
-// The half of `canonical.h` that deals with functions of scalars.
+// The operations of `canonical.h` that reduce or sort by a function of scalars.
 #include <limits>
 #include <optional>
 
@@ -7,71 +7,6 @@
 
 namespace stretto::canonical {
 namespace {
-
-Values apply_to_elements(Builder& builder, const Computation& body, const Values& arguments, const Dims& dims);
-
-// Runs every branch, and keeps the results of the one that the index names.
-Values select_branch(Builder& builder, const Instruction& conditional, const Values& operands, const Dims& dims) {
-  const Values arguments(operands.begin() + 1, operands.end());
-  Values chosen = apply_to_elements(builder, *conditional.bodies.back(), arguments, dims);
-  for (int branch = 0; branch + 1 < std::ssize(conditional.bodies); ++branch) {
-    Value is_taken = builder.compare(Direction::kEq, operands[0], builder.full(operands[0]->shape, branch));
-    const Values results = apply_to_elements(builder, conditional.body(branch), arguments, dims);
-    for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = builder.select(is_taken, results.at(i), chosen[i]);
-  }
-  return chosen;
-}
-
-// The results of one instruction on scalars, for arrays of `dims`.
-Values apply_instruction(Builder& builder, const Instruction& instruction, Values operands, const Dims& dims) {
-  const Shape& shape = instruction.shape;
-  if (instruction.is(Opcode::kConditional)) return select_branch(builder, instruction, operands, dims);
-  if (instruction.is(Opcode::kOptimizationBarrier)) return operands;
-  if (shape.elements() == 1) {
-    if (is_elementwise(instruction.opcode)) {
-      Instruction copy = instruction.with_operands(std::move(operands));
-      copy.shape.dims = dims;
-      return {builder.computation().add(std::move(copy))};
-    }
-    switch (instruction.opcode) {
-      case Opcode::kConstant:
-        return {builder.broadcast(builder.constant(instruction.literal().reshaped({shape.type})), dims)};
-      case Opcode::kIota:
-        return {builder.full({shape.type, dims}, 0)};
-      case Opcode::kBroadcast:
-      case Opcode::kReshape:
-      case Opcode::kReverse:
-      case Opcode::kSlice:
-      case Opcode::kTranspose:
-        return operands;
-      default:
-        break;
-    }
-  }
-  fail(ErrorCode::kUnimplemented, "{} of shape {} is not supported in a function that combines or compares elements",
-       describe(instruction), to_string(shape));
-}
-
-Values apply_to_elements(Builder& builder, const Computation& body, const Values& arguments, const Dims& dims) {
-  if (arguments.size() != body.parameters.size()) {
-    fail(ErrorCode::kInvalidArgument, "a function of {} scalars is given {}", body.parameters.size(), arguments.size());
-  }
-  std::vector<Values> copies;  // by id, the results of each instruction
-  const auto copies_of = [&](Values values) {
-    for (Value& value : values) value = copies[value->id].at(0);
-    return values;
-  };
-  for (const auto& instruction : body.instructions()) {
-    if (instruction->is(Opcode::kParameter)) {
-      copies.push_back({arguments[instruction->position()]});
-    } else if (instruction->is(Opcode::kGetTupleElement)) {
-      copies.push_back({copies[instruction->operands[0]->id].at(instruction->position())});
-    } else {
-      copies.push_back(apply_instruction(builder, *instruction, copies_of(instruction->operands), dims));
-    }
-  }
-  return copies_of(body.results);
-}
 
 // Converts (x..., init...) to the types in which `body` accumulates.
 void convert_for_body(Builder& builder, Values& operands, const Computation& body) {
@@ -139,20 +74,6 @@ Value cumulate(Builder& builder, Value operand, Value init, Cumulative cumulativ
 }
 
 }  // namespace
-
-std::unique_ptr<Computation> scalar_body(const Computation& body) {
-  auto result = std::make_unique<Computation>();
-  result->name = body.name;
-  for (const Instruction* parameter : body.parameters) result->add(parameter->with_operands({}));
-  Builder builder(*result);
-  result->results = apply_to_elements(builder, body, result->parameters, {});
-  result->remove_dead();
-  return result;
-}
-
-Values map(Builder& builder, const Values& operands, const Computation& body) {
-  return apply_to_elements(builder, body, operands, operands.empty() ? Dims{} : operands[0]->shape.dims);
-}
 
 Values reduce(Builder& builder, Values operands, Dims dims, const Computation& body) {
   convert_for_body(builder, operands, body);

@@ -46,6 +46,11 @@ def last_positive(x, reverse):
     return lax.reduce_window(x, np.float32(-9), lambda a, b: jnp.where(b > 0, b, a), (n,), (1,), padding)
 
 
+def larger_by_way_of_arrays(a, b):
+    table = jnp.stack([jnp.stack([a, b, a - 1]), jnp.stack([b - 1, a, b])]).T[::-1]
+    return jnp.select([a > b, a <= b], [table[::2].max(0)[0], table.reshape(-1)[1]])
+
+
 LIKE_XLA = {
     "nested captures": (nested_captures, normal(3), normal(4)[:3]),
     "expanding broadcast": (lambda x: jnp.broadcast_to(x, (2, 3, 4)), normal(3, 1)),
@@ -60,6 +65,10 @@ LIKE_XLA = {
         normal(3, 3),
     ),
     "unsorted reduce": (lambda x: lax.reduce(x, np.float32(0), lax.add, (2, 0)), normal(2, 3, 4)),
+    "conditional in a body": (
+        lambda x: lax.reduce(x, np.float32(0), lambda a, b: lax.cond(a > b, lambda: a, lambda: b), (1,)),
+        normal(3, 4),
+    ),
     "scans": (lambda x: [lax.cumsum(x, 1), lax.cummax(x, 0, reverse=True), lax.cumlogsumexp(x, 1)], normal(3, 7)),
     "integer scans": (lambda x: [lax.cummin(x), lax.cumprod(x, reverse=True)], np.int32([3, -1, 4, -5])),
     "scan with an init": (lambda x: lax.reduce_window(x, np.float32(0.5), lax.max, (6,), (1,), [(5, 0)]), normal(6)),
@@ -112,6 +121,11 @@ def test_qr_does_not_square_extreme_values(scale):
 def test_dot_algorithms_round_their_factors(algorithm, kept):
     x = np.float32([1 + 2**-7 + 2**-10 + 2**-20])
     assert run(lambda x, y: lax.dot(x, y, precision=algorithm), x, np.float32([1])) == 1 + kept
+
+
+def test_small_arrays_in_a_body():
+    x = normal(3, 5)
+    assert_close(run(lambda x: lax.reduce(x, np.float32(-9), larger_by_way_of_arrays, (1,)), x), x.max(1))
 
 
 def test_collectives_over_one_device():
