@@ -2,10 +2,14 @@
 except where JAX's default suits it better."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
+from jax.interpreters import mlir
 
 from stretto import PLATFORM
 
@@ -13,7 +17,16 @@ Rule = Callable[..., Any]
 
 # The CPU's rules for these work round XLA:CPU's gaps, or call code that is outside the promise of equal bits.
 _DEFAULT_IS_BETTER = frozenset(
-    {"bcsr_dot_general", "conv_general_dilated", "dot_general", "select_and_scatter_add", "threefry2x32"}
+    {
+        "bcsr_dot_general",
+        "conv_general_dilated",
+        "digamma",
+        "dot_general",
+        "lgamma",
+        "random_gamma_grad",
+        "select_and_scatter_add",
+        "threefry2x32",
+    }
 )
 
 # LAPACK serves matrices with more rows or columns than this. The size alone decides, so that a matrix gets the same
@@ -44,6 +57,41 @@ def _as_the_cpu(key: str, default: Rule, context: Any, *operands: Any, **paramet
     return default(context, *operands, **parameters)
 
 
+def _fma(*operands: Any) -> Any:
+    """A dot is a chain of fused multiply-adds, so one of two terms rounds once. It starts at +0, and so loses -0."""
+    dtype = operands[0].dtype
+    a, b, c = (x.astype(np.float32) if dtype.itemsize < 4 else x for x in jnp.broadcast_arrays(*operands))
+    fused = jnp.vecdot(jnp.stack([c, a], axis=-1), jnp.stack([jnp.ones_like(b), b], axis=-1))
+    return lax.select(c == 0, a * b + c, fused).astype(dtype)
+
+
+def _exp2(x: Any) -> Any:
+    return lax.pow(lax.full_like(x, 2), x)
+
+
+def _log2(x: Any) -> Any:
+    fraction, exponent = jnp.frexp(x.astype(np.float32) if x.dtype.itemsize < 4 else x)
+    is_low = fraction < 0.5**0.5
+    whole = lax.select(is_low, exponent - 1, exponent).astype(fraction.dtype)
+    return (whole + lax.log(lax.select(is_low, 2 * fraction, fraction)) * math.log2(math.e)).astype(x.dtype)
+
+
+# The version of StableHLO that Stretto reads lacks these. jaxlib refuses to write the first two in it, and writes the
+# others in forms that are inexact at powers of two.
+_NEWER_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "fma": _fma,
+    "fmuladd": lambda a, b, c: a * b + c,
+    "exp2": _exp2,
+    "log2": _log2,
+}
+
+
+def _if_real(function: Callable[..., Any], default: Rule, context: Any, *operands: Any, **parameters: Any) -> Any:
+    if jnp.issubdtype(context.avals_out[0].dtype, np.complexfloating):
+        return default(context, *operands, **parameters)
+    return mlir.lower_fun(function, multiple_results=False)(context, *operands)
+
+
 def choose_rule(primitive: str, cpu: Rule | None, default: Rule | None) -> Rule | None:
     """The rule for a primitive that has none registered for Stretto. None stands for the default."""
     if default is None:
@@ -52,6 +100,8 @@ def choose_rule(primitive: str, cpu: Rule | None, default: Rule | None) -> Rule 
         return functools.partial(_as_the_cpu, "platforms", default)
     if primitive == "cond":
         return functools.partial(_as_the_cpu, "branches_platforms", default)
+    if primitive in _NEWER_OPERATIONS:
+        return functools.partial(_if_real, _NEWER_OPERATIONS[primitive], default)
     if cpu is not None and primitive in _LARGEST_WITHOUT_LAPACK:
         return functools.partial(_by_size, _LARGEST_WITHOUT_LAPACK[primitive], cpu, default)
     return None if primitive in _DEFAULT_IS_BETTER else cpu

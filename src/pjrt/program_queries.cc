@@ -1,6 +1,8 @@
 // What JAX asks about a compiled program.
 #include <protozero/pbf_writer.hpp>
 
+#include "ir/hlo_proto.h"
+#include "ir/operation_counts.h"
 #include "pjrt/api_table.h"
 #include "pjrt/program.h"
 
@@ -74,6 +76,44 @@ MemoryAnalysis analyse_memory(const Program& program) {
   return analysis;
 }
 
+struct Costs {
+  size_t count;
+  const NamedValue* costs;
+};
+
+Costs analyse_costs(ProgramHandle& handle) {
+  std::call_once(handle.costs_counted, [&] {
+    auto add = [&](std::string_view name, double value) {
+      handle.costs.push_back(
+          {.name = text_of(name), .kind = NamedValue::kFloat, .value = {.number = static_cast<float>(value)}});
+    };
+    const OperationCounts counts = count_operations(handle.program->executable().module());
+    add("flops", counts.flops);
+    add("transcendentals", counts.transcendentals);
+    add("bytes accessed", counts.bytes_accessed);
+  });
+  return {handle.costs.size(), handle.costs.data()};
+}
+
+struct ProgramText : Header {
+  char* code;  // null to ask for the size
+  size_t size;
+  Text format;
+};
+
+struct ProgramTextArgs : Header {
+  ProgramHandle* handle;
+  ProgramText* text;
+};
+
+void optimised_program(ProgramTextArgs& args) {
+  const std::string proto = hlo_proto_with_config(args.handle->program->executable().module());
+  ProgramText& text = *args.text;
+  text.format = text_of("hlo_with_config");
+  if (text.code != nullptr) proto.copy(text.code, text.size);
+  text.size = proto.size();
+}
+
 }  // namespace
 
 void add_program_queries(ApiTable& api) {
@@ -114,6 +154,9 @@ void add_program_queries(ApiTable& api) {
       entry_on([](ProgramHandle& handle) { return handle.program->executable().stats().code_bytes; });
   api[Slot::Executable_GetCompiledMemoryStats] =
       entry_on([](ProgramHandle& handle) { return analyse_memory(*handle.program); });
+
+  api[Slot::Executable_GetCostAnalysis] = entry_on([](ProgramHandle& handle) { return analyse_costs(handle); });
+  api[Slot::Executable_OptimizedProgram] = entry<optimised_program>;
 
   static ShardingsExtension shardings;
   api.add(shardings.base);

@@ -1,0 +1,1 @@
+stretto_test(base stretto_base)

@@ -1,0 +1,61 @@
+// Handlers as a user would write them, for test_ffi.py.
+#include <atomic>
+
+#include "xla/ffi/api/ffi.h"
+
+namespace ffi = xla::ffi;
+
+namespace {
+
+using Input = ffi::Buffer<ffi::F32>;
+using Output = ffi::ResultBuffer<ffi::F32>;
+
+// Gives scale * x + sum(offsets) in the order of memory, plus the first dimension times the length of `label`.
+ffi::Error affine(Input x, Output y, float scale, ffi::Span<const int32_t> offsets, std::string_view label) {
+  if (scale < 0) return ffi::Error::InvalidArgument("the scale is negative");
+  auto shift = static_cast<float>(x.dimensions()[0] * label.size());
+  for (int32_t offset : offsets) shift += static_cast<float>(offset);
+  for (size_t i = 0; i < x.element_count(); ++i) y->typed_data()[i] = scale * x.typed_data()[i] + shift;
+  return ffi::Error::Success();
+}
+
+std::atomic<int> live_counters = 0;
+
+struct Counter {
+  static inline ffi::TypeId id = {};
+  Counter() { ++live_counters; }
+  ~Counter() { --live_counters; }
+  float calls = 0;
+};
+
+ffi::ErrorOr<std::unique_ptr<Counter>> make_counter() { return std::make_unique<Counter>(); }
+
+ffi::Future count_later(ffi::ThreadPool pool, Counter* counter, Output y) {
+  ffi::Promise promise;
+  ffi::Future future(promise);
+  pool.Schedule([promise, counter, data = y->typed_data()]() mutable {
+    *data = ++counter->calls;
+    promise.SetAvailable();
+  });
+  return future;
+}
+
+}  // namespace
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(Affine, affine,
+                              ffi::Ffi::Bind()
+                                  .Arg<Input>()
+                                  .Ret<Input>()
+                                  .Attr<float>("scale")
+                                  .Attr<ffi::Span<const int32_t>>("offsets")
+                                  .Attr<std::string_view>("label"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(MakeCounter, make_counter, ffi::Ffi::BindInstantiate());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(CountLater, count_later,
+                              ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Ctx<ffi::State<Counter>>().Ret<Input>());
+
+extern "C" int LiveCounters() { return live_counters; }
+extern "C" const void* CounterId() { return &Counter::id; }
+extern "C" const void* CounterInfo() {
+  static const auto info = ffi::MakeTypeInfo<Counter>();
+  return &info;
+}
