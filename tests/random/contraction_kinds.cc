@@ -14,7 +14,7 @@ constexpr int64_t kMostMultiplications = 30'000'000;
 ElementType product_type(Random& random, ElementType operand) {
   if (operand == kPred || random.percent(bit_width(operand) < 32 ? 45 : 92)) return operand;
   if (is_complex(operand)) return kC128;
-  if (is_integer(operand)) return random.one_of({kS32, kS32, kS32, kS64, kF32});
+  if (is_integer(operand)) return random.one_of({kS32, kS32, kS32, kS64});
   return is_narrow_float(operand) ? kF32 : random.one_of({kF64, kF32, kBF16});
 }
 
@@ -59,7 +59,7 @@ Value dense_layer(Scope& scope, Value input) {
   Random& random = scope.random;
   const Shape& shape = input->shape;
   const int64_t terms = shape.dims.back();
-  const int64_t rows = shape.elements() / std::max<int64_t>(terms, 1);
+  const int64_t rows = product(std::span(shape.dims).first(shape.rank() - 1));
   const int64_t columns = random_dims(random, 1, room_for(scope, std::max(rows, terms / 4), shape.elements()))[0];
   const bool is_transposed = random.percent(30);
   Value matrix = weights(scope, {shape.type, is_transposed ? Dims{columns, terms} : Dims{terms, columns}}, terms);

@@ -11,6 +11,7 @@ std::vector<Kind> indexing_kinds();
 std::vector<Kind> reduction_kinds();
 std::vector<Kind> sorting_kinds();
 std::vector<Kind> contraction_kinds();
+std::vector<Kind> linear_algebra_kinds();
 std::vector<Kind> motif_kinds();
 std::vector<Kind> control_kinds();
 

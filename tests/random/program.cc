@@ -18,7 +18,7 @@ constexpr Size kSizes[] = {{4, 16, 6}, {16, 16, 14}, {100, 14, 18}, {1200, 14, 3
 std::vector<Kind> all_kinds() {
   std::vector<Kind> kinds;
   for (auto table : {elementwise_kinds, movement_kinds, indexing_kinds, reduction_kinds, sorting_kinds,
-                     contraction_kinds, motif_kinds, control_kinds}) {
+                     contraction_kinds, linear_algebra_kinds, motif_kinds, control_kinds}) {
     kinds = joined(kinds, table());
   }
   return kinds;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "ir/builder.h"
 #include "ir/elements.h"
 #include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
@@ -26,6 +27,27 @@ TEST(RandomPrograms, RepeatAndSurviveAsText) {
     const std::string text = print_hlo(program.module, {.names = false});
     EXPECT_TRUE(random_program(seed).arguments == program.arguments) << seed;
     EXPECT_EQ(print_hlo(parse_hlo(text), {.names = false}), text) << seed;
+  }
+}
+
+// Flips the sign of each NaN that an operation gives, as a compiler may.
+void flip_nans(Computation& computation) {
+  computation.rewrite([&](Instruction& old) -> Instruction* {
+    if (!is_float(old.shape.type) || old.operands.empty()) return nullptr;
+    Builder builder(computation);
+    Instruction* value = computation.add(old.with_operands(old.operands));
+    return builder.select(builder.compare(Direction::kEq, value, value), value, builder.unary(Opcode::kNegate, value));
+  });
+  computation.remove_dead();
+}
+
+TEST(RandomPrograms, DoNotDependOnTheSignOfANan) {
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    Program program = random_program(seed);
+    const std::vector<Literal> expected = expected_results(program);
+    for_each_sequence(*program.module.entry, flip_nans);
+    const std::vector<Literal> actual = expected_results(program);
+    for (size_t i = 0; i < expected.size(); ++i) EXPECT_EQ(difference(expected[i], actual[i]), "") << seed;
   }
 }
 

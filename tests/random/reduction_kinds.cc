@@ -193,6 +193,8 @@ WindowDim random_window(Random& random, int64_t extent, int64_t most_size) {
   }
   // A window that does not fit gives an empty result, which should be rare.
   if (random.percent(97)) window.high = std::max(window.high, span - extent - window.low);
+  // HLO text would read such a window back as a cumulative operation.
+  if (window.size == extent && window.low + window.high == extent - 1 && window.low * window.high == 0) ++window.high;
   return window;
 }
 

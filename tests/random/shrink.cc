@@ -93,6 +93,44 @@ bool freeze_state(Program& program, int choice) {
   return is_changed;
 }
 
+// Drops the last part of a loop's state that is merely passed along. The first two stay, so that it remains a tuple.
+bool drop_idle_part(Instruction& loop, const std::vector<Instruction*>& readers) {
+  Computation& condition = loop.body(0);
+  Computation& body = loop.body(1);
+  for (int64_t part = std::ssize(loop.operands) - 1; part >= 2; --part) {
+    Instruction* parameter = body.parameters[part];
+    const bool is_idle = body.results[part] == parameter && std::ranges::count(body.results, parameter) == 1 &&
+                         body.users()[parameter->id].empty() &&
+                         condition.users()[condition.parameters[part]->id].empty();
+    if (!is_idle || std::ranges::any_of(readers, [&](Instruction* reader) { return reader->position() == part; })) {
+      continue;
+    }
+    std::vector<bool> keep(loop.operands.size(), true);
+    keep[part] = false;
+    body.results.erase(body.results.begin() + part);
+    loop.operands.erase(loop.operands.begin() + part);
+    loop.shape.parts.erase(loop.shape.parts.begin() + part);
+    condition.keep_parameters(keep);
+    body.keep_parameters(keep);
+    for (Instruction* reader : readers) {
+      if (reader->position() > part) reader->attributes = Position{reader->position() - 1};
+    }
+    return true;
+  }
+  return false;
+}
+
+bool drop_idle_state(Program& program, int choice) {
+  bool is_changed = false;
+  for_each_sequence(*program.module.entry, [&](Computation& computation) {
+    for (const auto& instruction : computation.instructions()) {
+      if (!instruction->is(Opcode::kWhile) || choice-- != 0) continue;
+      while (drop_idle_part(*instruction, computation.users()[instruction->id])) is_changed = true;
+    }
+  });
+  return is_changed;
+}
+
 void remove_unused(Program& program) {
   Computation& entry = *program.module.entry;
   Dims& donations = program.module.donated_parameters;
@@ -120,8 +158,8 @@ int instruction_count(const Program& program) {
 
 Program shrunk(Program program, const std::function<bool(const Program&)>& fails) {
   for (bool has_shrunk = true; std::exchange(has_shrunk, false);) {
-    for (Edit edit :
-         {use_one_thread, drop_donations, end_early, drop_result, replace_by_argument, inline_body, freeze_state}) {
+    for (Edit edit : {use_one_thread, drop_donations, end_early, drop_result, replace_by_argument, inline_body,
+                      freeze_state, drop_idle_state}) {
       for (int choice = 0; choice < instruction_count(program);) {
         Program candidate = program.clone();
         const bool applies = edit(candidate, choice);
