@@ -64,7 +64,8 @@ FITS = [
     Fit("kTan", "tan(r) = r + r^3 P(r^2)", odd_tail(mp.tan), abs, 0, (0.66, 0.617), (7, 14)),
     Fit("kAtan", "atan(q) = q + q^3 P(q^2)", odd_tail(mp.atan), abs, 0, (1, 1), (9, 20)),
     Fit("kAsin", "asin(s) = s + s^3 P(s^2)", odd_tail(mp.asin), abs, 0, (0.25, 0.25), (5, 12)),
-    Fit("kErf", "erf(x) = x + x P(x^2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, lambda z: 1, 0, (1, 1), (7, 12)),
+    Fit("kErf", "erf(x) = x + x P(x^2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, lambda z: 1,
+        0, (1, 1), (7, 12)),
     Fit("kErfc", "erfc(1 + u) = P(u)^4", erfc_root, erfc_root_weight, 0, (3, 5), (9, 21)),
 ]
 # fmt: on
@@ -122,7 +123,8 @@ def main() -> None:
         errors = " and ".join(f"{e * 2**digits:.2g}" for (_, e), digits in zip(solved, DIGITS, strict=True) if e)
         single = ", ".join(f"{np.float32(c)!s}F" for c in solved[0][0])
         double = ", ".join(map(repr, solved[1][0]))
-        print(f"// {fit.meaning}, within {errors}.\nconstexpr Polynomial {fit.name} = {{{{{single}}}, {{{double}}}}};\n")
+        print(f"// {fit.meaning}, within {errors}.")
+        print(f"constexpr Polynomial {fit.name} = {{{{{single}}}, {{{double}}}}};\n")
     words = two_over_pi_words(38)
     print("// The bits of 2 / pi in words of 32, from 64 places before the point.")
     print(f"constexpr uint64_t kTwoOverPi[] = {{0, 0, {', '.join(f'{word:#010x}' for word in words)}}};\n")

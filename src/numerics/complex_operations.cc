@@ -23,7 +23,7 @@ Scalar product_keeping_zero(Scalar a, Scalar b) {
 }
 
 Element from_polar(Scalar radius, Scalar angle) {
-  return {product_keeping_zero(radius, math::cos(angle)), product_keeping_zero(radius, math::sin(angle))};
+  return {radius * math::cos(angle), select(eq(angle, 0), angle, radius * math::sin(angle))};
 }
 
 // e^x may overflow where its product with a sine does not. There it is applied as two factors of e^(x/2).
@@ -92,7 +92,10 @@ Arcsine arcsine_parts(Element z) {
   const Element above = square_root({1 + x, y});
   const Scalar across = fma(below.value, above.value, below.imag * above.imag);
   const Scalar height = fma(below.value * shrink, above.imag, below.imag * shrink * above.value);
-  const Scalar up = math::asinh(height) + select(is_large, like(x, 2 * std::numbers::ln2), 0);
+  // The roots halve y, which may flush it to zero.
+  const Scalar is_flat = lt(x, 1) & lt(y, 0x1p-100);
+  const Scalar up =
+      math::asinh(select(is_flat, y / across, height)) + select(is_large, like(x, 2 * std::numbers::ln2), 0);
   return {select(is_large, y, across), times_sign(select(has_infinity(z), INFINITY, up), z.imag)};
 }
 
@@ -140,7 +143,7 @@ Element pow(Element z, Element w) {
   const Scalar size = modulus(z);
   const Scalar radius = select(eq(w.imag, 0) & lt(size, INFINITY), math::pow(size, w.value), any_radius);
   const Element power = from_polar(radius, product_keeping_zero(w.value, angle) + product_keeping_zero(w.imag, length));
-  return choose(is_zero(w) | is_zero({z.value - 1, z.imag}), real(z, 1), power);
+  return choose(is_zero(w) | is_zero({z.value - 1, z.imag}), real(z, 1), choose(eq(radius, 0), real(z, 0), power));
 }
 
 Element cbrt(Element z) {

@@ -13,6 +13,12 @@ namespace {
 
 using enum ScalarOp;
 
+#if defined(__aarch64__) && !defined(__clang__)
+using Half = __fp16;  // g++ 12 has no _Float16 there
+#else
+using Half = _Float16;
+#endif
+
 // The same bytes are read as floats by one loop and as integers by the next.
 template <typename T>
 [[gnu::always_inline]] inline T load(const void* array, int64_t i) {
@@ -102,7 +108,7 @@ ScalarLoop float_loop(ScalarOp op, ScalarType type) {
       return loop<R, F>([](F a) { return to_integer<std::make_signed_t<R>>(a); }); });
     case kFloatToUnsigned: return with_unsigned(type, []<typename R>(R) {
       return loop<R, F>([](F a) { return to_integer<R>(a); }); });
-    case kFloatToHalf: return modern_loop<_Float16, float>([](float a) { return a; });
+    case kFloatToHalf: return modern_loop<Half, float>([](float a) { return a; });
     default: return nullptr;
   }
   // clang-format on
@@ -153,7 +159,7 @@ ScalarLoop integer_loop(ScalarOp op, ScalarType type) {
     case kSignExtend: return to_integers(type, S{});
     case kSignedToFloat: return to_floats(type, S{});
     case kUnsignedToFloat: return to_floats(type, U{});
-    case kHalfToFloat: return modern_loop<float, _Float16>([](_Float16 a) { return a; });
+    case kHalfToFloat: return modern_loop<float, Half>([](Half a) { return a; });
     default: return nullptr;
   }
   // clang-format on

@@ -66,6 +66,8 @@ void check_functions(ElementType type) {
   for (const auto& [opcode, function] : kReferences) {
     const auto results = Operation{opcode, type}.on<std::complex<F>>(points);
     for (size_t i = 0; i < points.size(); ++i) {
+      // C makes exp(-inf + inf i) zero. JAX's tests want NaN, as for any other infinite angle.
+      if ((opcode == kExp || opcode == kExpm1) && std::isinf(points[i].imag())) continue;
       const Wide exact = function(points[i]);
       if (is_close(results[i], exact, 4)) continue;
       ADD_FAILURE() << name_of(opcode) << points[i] << " gives " << results[i] << ", not " << exact;
@@ -105,6 +107,7 @@ TEST(ComplexTest, SpecialValues) {
   EXPECT_EQ(compute(kPower, {0, 0}, {0, 0}), Pair(1, 0));
   EXPECT_EQ(compute(kPower, {0, 0}, {2, 1}), Pair(0, 0));
   EXPECT_EQ(compute(kPower, {3, 0}, {2, 0}), Pair(9, 0));
+  EXPECT_TRUE(std::isnan(compute(kExp, {-kInf, kInf}).real()));
   EXPECT_EQ(compute(kLogistic, {-200, 0}), Pair(0, 0));
   EXPECT_EQ(compute(kMaximum, {1, 2}, {1, 3}), Pair(1, 3));
   EXPECT_EQ(compute(kMinimum, {1, 2}, {0, 3}), Pair(0, 3));
