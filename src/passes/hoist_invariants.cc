@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "passes/apply_rule.h"
+#include "passes/patterns.h"
 #include "passes/remove_dead_results.h"
 #include "passes/trip_count.h"
 
@@ -81,9 +81,7 @@ void hoist_from(Builder& builder, Instruction& loop, Computation& body, const st
                       ? loop.operands[instruction.position()]
                       : builder.computation().add(instruction.with_operands(std::move(operands)));
     if (kinds[id] != Kind::kHoisted || instruction.shape.is_tuple()) continue;
-    loop.operands.push_back(outside[id]);
-    loop.body(0).add_parameter(instruction.shape);
-    loop.body(1).results.push_back(loop.body(1).add_parameter(instruction.shape));
+    loop.body(1).results.push_back(add_state(loop, outside[id]));
     replacements[id] = body.parameters.back();
   }
   const auto substitute = [&](Values& values) {
@@ -93,14 +91,6 @@ void hoist_from(Builder& builder, Instruction& loop, Computation& body, const st
   };
   for (const auto& instruction : body.instructions()) substitute(instruction->operands);
   substitute(body.results);
-}
-
-void put_parameters_first(Computation& body) {
-  Values order = body.parameters;
-  for (const auto& instruction : body.instructions()) {
-    if (!instruction->is(Opcode::kParameter)) order.push_back(instruction.get());
-  }
-  body.reorder(order);
 }
 
 // Null if nothing moves. The state keeps its positions.

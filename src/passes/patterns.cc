@@ -89,4 +89,18 @@ Values map_body(Builder& builder, const Computation& body, const Values& argumen
   return mapped_of(body.results);
 }
 
+Value add_state(Instruction& loop, Value initial) {
+  loop.operands.push_back(initial);
+  loop.body(0).add_parameter(initial->shape);
+  return loop.body(1).add_parameter(initial->shape);
+}
+
+void put_parameters_first(Computation& body) {
+  Values order = body.parameters;
+  for (const auto& instruction : body.instructions()) {
+    if (!instruction->is(Opcode::kParameter)) order.push_back(instruction.get());
+  }
+  body.reorder(order);
+}
+
 }  // namespace stretto

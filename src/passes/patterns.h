@@ -36,4 +36,10 @@ Values remake(Builder& builder, const Instruction& model, Values operands, Attri
 // A body on scalars, applied to each element of arrays of equal dimensions.
 Values map_body(Builder& builder, const Computation& body, const Values& arguments);
 
+// Appends an operand to a loop and a parameter to both its bodies, and returns the parameter of the second.
+// The caller gives that body the next value as a further result, and sees to the loop's shape.
+Value add_state(Instruction& loop, Value initial);
+// For after instructions have been made to read parameters that were added later.
+void put_parameters_first(Computation& body);
+
 }  // namespace stretto

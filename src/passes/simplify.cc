@@ -1,5 +1,6 @@
 #include "passes/simplify.h"
 
+#include "passes/accumulate_in_place.h"
 #include "passes/hoist_invariants.h"
 #include "passes/remove_dead_results.h"
 #include "passes/simplify_rules.h"
@@ -77,7 +78,8 @@ void simplify(Module& module) {
   for (int round = 0; round < kMaxRounds; ++round) {
     simplify_instructions(entry, {});
     const bool bodies_changed = simplify_bodies(entry, {});
-    if (!hoist_invariants(entry) && !bodies_changed) return;
+    const bool accumulates = accumulate_in_place(entry);
+    if (!hoist_invariants(entry) && !accumulates && !bodies_changed) return;
   }
 }
 
