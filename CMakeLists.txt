@@ -3,6 +3,7 @@ include(cmake/toolchain.cmake)
 project(stretto VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STRETTO_TESTS "Build the C++ tests" ON)
+option(STRETTO_LLVM "Generate code; without it, only stored code runs" ON)
 
 include(cmake/settings.cmake)
 

@@ -1,1 +1,1 @@
-stretto_library(compiler stretto_reference stretto_runtime stretto_cpu_library)
+stretto_library(compiler stretto_reference stretto_runtime stretto_cpu)

@@ -1,1 +1,3 @@
 add_subdirectory(library)
+add_subdirectory(codegen)
+stretto_library(cpu stretto_cpu_codegen stretto_cpu_library stretto_kernel)

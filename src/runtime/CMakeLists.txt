@@ -1,1 +1,1 @@
-stretto_library(runtime stretto_numerics)
+stretto_library(runtime stretto_numerics stretto_schedule)

@@ -48,6 +48,8 @@ class Executable {
   // The program as it runs. Its parameters, results and donations are those of the one compiled.
   virtual const Module& module() const = 0;
   virtual ExecutableStats stats() const = 0;
+  // Its steps and their buffers, for people to read.
+  virtual std::string describe_plan() const { return {}; }
   // Its machine code, in a form that only `compile` reads. Empty if it has none.
   virtual std::string stored_code() const { return {}; }
 

@@ -1,0 +1,25 @@
+# Defines stretto_llvm: the static libraries of LLVM 19 or newer that generate x86-64 and AArch64 code.
+find_program(STRETTO_LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config)
+if(NOT STRETTO_LLVM_CONFIG)
+  message(FATAL_ERROR "Stretto needs LLVM 19 or newer. On Debian and Ubuntu, install llvm-19-dev.")
+endif()
+
+function(ask_llvm variable)
+  execute_process(COMMAND ${STRETTO_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(answer UNIX_COMMAND "${answer}")
+  set(${variable} ${answer} PARENT_SCOPE)
+endfunction()
+
+ask_llvm(version --version)
+if(version VERSION_LESS 19)
+  message(FATAL_ERROR "Stretto needs LLVM 19 or newer, and ${STRETTO_LLVM_CONFIG} is ${version}.")
+endif()
+ask_llvm(headers --includedir)
+ask_llvm(libraries --link-static --libfiles x86codegen aarch64codegen scalaropts instcombine)
+find_library(STRETTO_ZLIB z REQUIRED)
+find_library(STRETTO_ZSTD zstd REQUIRED)
+
+add_library(stretto_llvm INTERFACE)
+target_include_directories(stretto_llvm SYSTEM INTERFACE ${headers})
+target_link_libraries(stretto_llvm INTERFACE ${libraries} ${STRETTO_ZLIB} ${STRETTO_ZSTD} ${CMAKE_DL_LIBS})
+target_link_options(stretto_llvm INTERFACE LINKER:--gc-sections)

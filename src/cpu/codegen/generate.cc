@@ -1,0 +1,169 @@
+#include "cpu/generate.h"
+
+#include <mutex>
+
+#include <llvm-c/Target.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/InstCombine/InstCombine.h>
+#include <llvm/Transforms/Scalar.h>
+
+#include "base/error.h"
+#include "cpu/codegen/loop_emitter.h"
+#include "cpu/codegen/nest_emitter.h"
+
+namespace stretto::cpu {
+namespace {
+
+// A module costs a few milliseconds to set up, which is about what this much code takes.
+constexpr int64_t kLeastBatchSize = 200;
+
+void initialise_llvm(Isa isa) {
+  static std::once_flag arm, x86;
+  if (isa == Isa::kNeon) {
+    return std::call_once(arm, [] {
+      LLVMInitializeAArch64TargetInfo();
+      LLVMInitializeAArch64Target();
+      LLVMInitializeAArch64TargetMC();
+      LLVMInitializeAArch64AsmPrinter();
+    });
+  }
+  std::call_once(x86, [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    if (const char* o = getenv("LLVM_OPTS")) {
+      const char* a[] = {"x"};
+      llvm::cl::ParseCommandLineOptions(1, a, "", nullptr, "LLVM_OPTS");
+    }
+  });
+}
+
+// The code depends on the instruction set alone, never on the model of processor.
+std::unique_ptr<llvm::TargetMachine> target_machine(Isa isa) {
+  initialise_llvm(isa);
+  const char* name = isa == Isa::kNeon ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu";
+#if LLVM_VERSION_MAJOR >= 21
+  const llvm::Triple triple(name);
+#else
+  const std::string triple(name);
+#endif
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (target == nullptr) fail(ErrorCode::kInternal, "LLVM has no back end for {}: {}", name, error);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  const char* processor = isa == Isa::kNeon ? "generic" : isa == Isa::kAvx512 ? "x86-64-v4" : "x86-64-v3";
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, processor, "", options, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+}
+
+void emit_nest_function(Emitter& emitter, const std::string& name, const Function& function) {
+  llvm::Type* pointer = emitter.getPtrTy();
+  llvm::Function* code = emitter.begin_function(name, emitter.getVoidTy(), {pointer, pointer});
+  std::vector<llvm::Value*> arrays;
+  for (const Access& access : accesses_of(*function.nest)) {
+    while (arrays.size() <= access.array) {
+      arrays.push_back(
+          emitter.CreateLoad(pointer, emitter.CreateConstGEP1_64(pointer, code->getArg(0), arrays.size())));
+    }
+  }
+  emit_nest(emitter, *function.nest, function.plan, std::move(arrays), code->getArg(1));
+  emitter.CreateRetVoid();
+}
+
+// Nests come out in their final form. Only the glue between those of a loop needs cleaning up.
+void tidy_loops(llvm::Module& module, const std::vector<llvm::Function*>& loops, llvm::TargetMachine& machine) {
+  llvm::legacy::FunctionPassManager passes(&module);
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  passes.add(llvm::createSROAPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createInstructionCombiningPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.doInitialization();
+  for (llvm::Function* loop : loops) passes.run(*loop);
+  passes.doFinalization();
+}
+
+std::string generate_object(const Functions& functions, const std::vector<size_t>& batch, Isa isa,
+                            Subnormals subnormals) {
+  const std::unique_ptr<llvm::TargetMachine> machine = target_machine(isa);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("stretto", context);
+  module.setDataLayout(machine->createDataLayout());
+  Emitter emitter(module, isa);
+  std::vector<llvm::Function*> loops;
+  for (size_t number : batch) {
+    const Function& function = functions.all()[number];
+    if (function.loop != nullptr) {
+      loops.push_back(emit_loop_function(emitter, function_name(number), *function.loop, functions));
+    } else {
+      emit_nest_function(emitter, function_name(number), function);
+    }
+  }
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    if (subnormals == Subnormals::kFlush) function.addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
+    if (isa == Isa::kAvx512) function.addFnAttr("prefer-vector-width", "512");
+  }
+  if (!loops.empty()) tidy_loops(module, loops, *machine);
+  if (getenv("DUMP_LL")) module.print(llvm::errs(), nullptr);
+
+  llvm::SmallVector<char, 0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
+  passes.add(llvm::createSROAPass());
+  STRETTO_CHECK(
+      !machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile, !getenv("VERIFY_LL")));
+  passes.run(module);
+  if (const char* d = getenv("DUMP_OBJ")) {
+    FILE* f = fopen((std::string(d) + std::to_string(batch[0]) + ".o").c_str(), "w");
+    fwrite(object.data(), 1, object.size(), f);
+    fclose(f);
+  }
+  return {object.begin(), object.end()};
+}
+
+// The largest first, each to the batch that has least.
+std::vector<std::vector<size_t>> share_out(const std::vector<Function>& functions, int threads) {
+  std::vector<size_t> numbers;
+  int64_t total = 0;
+  for (size_t number = 0; number < functions.size(); ++number) {
+    if (functions[number].callers == 0) continue;
+    numbers.push_back(number);
+    total += functions[number].size;
+  }
+  std::ranges::sort(numbers, {}, [&](size_t number) { return std::pair(-functions[number].size, number); });
+  const auto count = std::min<int64_t>({threads, std::ssize(numbers), ceil_div(total, kLeastBatchSize)});
+  std::vector<std::vector<size_t>> batches(count);
+  Dims sizes(count);
+  for (size_t number : numbers) {
+    const auto least = std::ranges::min_element(sizes);
+    *least += functions[number].size;
+    batches[least - sizes.begin()].push_back(number);
+  }
+  return batches;
+}
+
+}  // namespace
+
+std::vector<std::string> generate_objects(const Functions& functions, Isa isa, Subnormals subnormals,
+                                          ThreadPool& pool) {
+  const std::vector<std::vector<size_t>> batches = share_out(functions.all(), pool.size());
+  std::vector<std::string> objects(batches.size());
+  pool.parallel_for(std::ssize(batches), [&](int64_t batch, int /*worker*/) {
+    // LLVM folds some constants with the host's own arithmetic.
+    const FloatModeScope mode(Subnormals::kKeep);
+    objects[batch] = generate_object(functions, batches[batch], isa, subnormals);
+  });
+  return objects;
+}
+
+}  // namespace stretto::cpu

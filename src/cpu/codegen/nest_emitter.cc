@@ -1,0 +1,105 @@
+#include "cpu/codegen/nest_emitter.h"
+
+#include "cpu/codegen/reduction_emitter.h"
+#include "cpu/codegen/value_emitter.h"
+
+namespace stretto::cpu {
+namespace {
+
+using llvm::Value;
+
+class NestEmitter {
+ public:
+  NestEmitter(Emitter& emitter, const Nest& nest, const LoopPlan& plan, std::vector<Value*> arrays)
+      : e_(emitter), nest_(nest), plan_(plan), values_(emitter, nest, std::move(arrays)) {}
+
+  void run(Value* tile) {
+    const auto tile_entry = [&](size_t i) {
+      return e_.CreateLoad(e_.getInt64Ty(), e_.CreateConstGEP1_64(e_.getInt64Ty(), tile, i));
+    };
+    if (const size_t axes = plan_.axes.size(); axes > 0) {
+      for (size_t i = 0; i + 1 < axes; ++i) values_.bind(plan_.axes[i], {tile_entry(i)});
+      range_first_ = e_.CreateMul(tile_entry(axes - 1), e_.int64(plan_.range_scale));
+      range_end_ = e_.CreateMul(tile_entry(axes), e_.int64(plan_.range_scale));
+    }
+    emit_level(0);
+  }
+
+ private:
+  void emit_level(size_t level) {
+    if (level == plan_.loops.size()) return emit_innermost();
+    values_.emit_determined();
+    const int variable = plan_.loops[level];
+    const bool ranged = !plan_.axes.empty() && variable == plan_.axes.back();
+    Value* first = ranged ? range_first_ : e_.int64(0);
+    Value* end = ranged ? range_end_ : e_.int64(nest_.variables[variable].extent);
+    const bool is_vector = variable == plan_.vector_variable;
+    const auto iteration = [&](Value* index, int width) {
+      const ValueEmitter::Scope scope(values_);
+      if (is_vector) values_.set_width(width);
+      values_.bind(variable, {index, is_vector ? 1 : 0});
+      emit_level(level + 1);
+    };
+    const int width = is_vector ? plan_.width : 1;
+    const auto whole_vector = [&](Value* index) { iteration(index, width); };
+    switch (is_vector ? plan_.tail : LoopPlan::Tail::kNone) {
+      case LoopPlan::Tail::kNone:
+        return e_.loop(first, end, width, whole_vector);
+      case LoopPlan::Tail::kOverlap: {
+        Value* last = e_.CreateSub(end, e_.int64(width));
+        return e_.loop(first, end, width, [&](Value* index) {
+          whole_vector(e_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, index, last));
+        });
+      }
+      case LoopPlan::Tail::kNarrow: {
+        Value* middle = e_.CreateSub(end, e_.CreateAnd(e_.CreateSub(end, first), width - 1));
+        e_.loop(first, middle, width, whole_vector);
+        return e_.loop(middle, end, plan_.tail_width, [&](Value* index) { iteration(index, plan_.tail_width); }, true);
+      }
+    }
+  }
+
+  void emit_innermost() {
+    if (nest_.reduction) {
+      values_.emit_determined();
+      return emit_reduction(e_, nest_, plan_, values_);
+    }
+    const auto body = [&](bool in_interior) {
+      const ValueEmitter::Scope scope(values_);
+      for (size_t i = 0; in_interior && i < plan_.interior_truths.size(); ++i)
+        values_.assign(plan_.interior_truths[i], e_.getTrue());
+      values_.emit_determined();
+      values_.emit_stores(nest_.stores);
+    };
+    if (plan_.interior.empty()) return body(false);
+    e_.branch(is_in_interior(), [&] { body(true); }, [&] { body(false); });
+  }
+
+  Value* is_in_interior() {
+    Value* inside = e_.getTrue();
+    for (int variable = 0; variable < plan_.interior.size(); ++variable) {
+      const auto [low, high] = plan_.interior[variable];
+      if (low == 0 && high == nest_.variables[variable].extent - 1) continue;
+      const LaneIndex& index = values_.binding(variable);
+      const int64_t starts = high - low + 1 - (index.step == 0 ? 0 : values_.width() - 1);
+      inside = e_.CreateAnd(
+          e_.CreateICmpULT(e_.CreateSub(index.scalar, e_.int64(low)), e_.int64(std::max<int64_t>(starts, 0))), inside);
+    }
+    return inside;
+  }
+
+  Emitter& e_;
+  const Nest& nest_;
+  const LoopPlan& plan_;
+  ValueEmitter values_;
+  Value* range_first_ = nullptr;
+  Value* range_end_ = nullptr;
+};
+
+}  // namespace
+
+void emit_nest(Emitter& emitter, const Nest& nest, const LoopPlan& plan, std::vector<Value*> arrays, Value* tile) {
+  NestEmitter(emitter, nest, plan, std::move(arrays)).run(tile);
+}
+
+}  // namespace stretto::cpu

@@ -1,0 +1,253 @@
+// Vectors run either along the terms, and are then the 16 lanes of the sum's order, or across results, and then each of
+// those lanes is a vector of its own.
+#include "cpu/codegen/reduction_emitter.h"
+
+#include <bit>
+#include <numeric>
+#include <set>
+
+#include "numerics/sum_order.h"
+
+namespace stretto::cpu {
+namespace {
+
+using llvm::Value;
+// A value for each accumulator.
+using State = std::vector<Value*>;
+
+class ReductionEmitter {
+ public:
+  ReductionEmitter(Emitter& emitter, const Nest& nest, const LoopPlan& plan, ValueEmitter& values)
+      : e_(emitter),
+        nest_(nest),
+        reduction_(*nest.reduction),
+        values_(values),
+        variables_(nest.variables_that(Variable::Role::kReduced)),
+        along_terms_(contains(variables_, plan.vector_variable)) {
+    for (size_t i = 1; i < bounds().size(); ++i) lengths_.insert(bounds()[i] - bounds()[i - 1]);
+  }
+
+  void run() {
+    const State totals = tree();
+    const ValueEmitter::Scope scope(values_);
+    for (size_t i = 0; i < totals.size(); ++i) values_.assign(reduction_.accumulators[i].total, totals[i]);
+    values_.emit_stores(reduction_.final_stores);
+  }
+
+ private:
+  // Room on the stack for `count` states of the present width.
+  class Cells {
+   public:
+    Cells(Emitter& emitter, const State& model, int64_t count) : e_(emitter) {
+      for (const Value* value : model) {
+        types_.push_back(value->getType());
+        slots_.push_back(e_.stack_slot(llvm::ArrayType::get(value->getType(), count)));
+      }
+    }
+    State load(Value* cell) const {
+      State state;
+      for (size_t i = 0; i < slots_.size(); ++i)
+        state.push_back(e_.CreateAlignedLoad(types_[i], address(i, cell), llvm::Align(1)));
+      return state;
+    }
+    void store(Value* cell, const State& state) const {
+      for (size_t i = 0; i < slots_.size(); ++i) e_.CreateAlignedStore(state[i], address(i, cell), llvm::Align(1));
+    }
+
+   private:
+    Value* address(size_t i, Value* cell) const { return e_.CreateGEP(types_[i], slots_[i], cell); }
+
+    Emitter& e_;
+    std::vector<llvm::Type*> types_;
+    std::vector<Value*> slots_;
+  };
+
+  const Dims& bounds() const { return reduction_.bounds; }
+
+  State state_of(int32_t Accumulator::* field) {
+    State state;
+    for (const Accumulator& accumulator : reduction_.accumulators)
+      state.push_back(values_.widened(values_.value(accumulator.*field)));
+    return state;
+  }
+
+  State combine(const State& lhs, const State& rhs) {
+    const ValueEmitter::Scope scope(values_);
+    values_.set_width(lanes_of(lhs[0]));
+    for (size_t i = 0; i < lhs.size(); ++i) {
+      values_.assign(reduction_.accumulators[i].lhs, lhs[i]);
+      values_.assign(reduction_.accumulators[i].rhs, rhs[i]);
+    }
+    return state_of(&Accumulator::combined);
+  }
+
+  // Leaves are taken in order. Each joins the finished subtrees to its left, one for each low bit set in its number.
+  State tree() {
+    const int subtree = reduction_.subtree_variable;
+    const int64_t count = (std::ssize(bounds()) - 1) / (subtree < 0 ? 1 : nest_.variables[subtree].extent);
+    Value* first = subtree < 0 ? e_.int64(0) : e_.CreateMul(values_.binding(subtree).scalar, e_.int64(count));
+    if (count == 1) return leaf(first);
+    const int depth = std::countr_zero(static_cast<uint64_t>(count));
+    const State start = state_of(&Accumulator::start);
+    const Cells finished(e_, start, depth + 1);
+    const Cells running(e_, start, 1);
+    e_.loop(e_.int64(0), e_.int64(count), 1, [&](Value* number) {
+      running.store(zero_, leaf(e_.CreateAdd(first, number)));
+      Value* joins = e_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, e_.CreateNot(number), e_.getTrue());
+      e_.loop(
+          zero_, joins, 1,
+          [&](Value* level) { running.store(zero_, combine(finished.load(level), running.load(zero_))); }, true);
+      finished.store(joins, running.load(zero_));
+    });
+    return finished.load(e_.int64(depth));
+  }
+
+  State leaf(Value* number) {
+    const auto bound = [&](Value* position) {
+      if (lengths_.size() == 1) return e_.CreateMul(position, e_.int64(bounds()[1]));
+      return e_.table_entry({reinterpret_cast<const uint64_t*>(bounds().data()), bounds().size()}, 64, position);
+    };
+    Value* first = bound(number);
+    Value* end = bound(e_.CreateAdd(number, e_.int64(1)));
+    return along_terms_ ? leaf_along_terms(first, end) : leaf_across_results(first, end);
+  }
+
+  State leaf_across_results(Value* first, Value* end) {
+    const int64_t lanes = reduction_.order == Reduction::Order::kTree ? kLeafLanes : 1;
+    const State start = state_of(&Accumulator::start);
+    const Cells cells(e_, start, lanes);
+    for (int64_t lane = 0; lane < lanes; ++lane) cells.store(e_.int64(lane), start);
+    e_.loop(
+        first, end, 1,
+        [&](Value* position) {
+          Value* lane = lanes == 1 ? zero_ : e_.CreateAnd(e_.CreateSub(position, first), lanes - 1);
+          const State next = terms(coordinates(position, 0));
+          cells.store(lane, combine(cells.load(lane), next));
+        },
+        lengths_.contains(0));
+    const std::function<State(int64_t, int64_t)> fold = [&](int64_t lane, int64_t distance) {
+      if (distance == lanes) return cells.load(e_.int64(lane));
+      const State low = fold(lane, 2 * distance);
+      return combine(low, fold(lane + distance, 2 * distance));
+    };
+    return fold(0, 1);
+  }
+
+  // The last vector steps back to end with the leaf. Its new terms are then moved down to their lanes.
+  State leaf_along_terms(Value* first, Value* end) {
+    const ValueEmitter::Scope scope(values_);
+    values_.set_width(kLeafLanes);
+    const State start = state_of(&Accumulator::start);
+    const Cells sum(e_, start, 1);
+    const Cells next(e_, start, 1);
+    sum.store(zero_, start);
+    const bool has_tail = std::ranges::any_of(lengths_, [](int64_t length) { return length % kLeafLanes != 0; });
+    Value* last = e_.CreateSub(end, e_.int64(kLeafLanes));
+    e_.loop(
+        first, end, kLeafLanes,
+        [&](Value* index) {
+          Value* position = has_tail ? e_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, index, last) : index;
+          store_terms_from(position, has_tail, next);
+          if (has_tail) {
+            e_.branch(e_.CreateICmpSLE(index, last), {},
+                      [&] { next.store(zero_, moved_down(next.load(zero_), e_.CreateSub(end, index), start)); });
+          }
+          sum.store(zero_, combine(sum.load(zero_), next.load(zero_)));
+        },
+        lengths_.contains(0));
+
+    State folded = sum.load(zero_);
+    for (int half = kLeafLanes / 2; half > 0; half /= 2)
+      folded = combine(lanes_from(folded, 0, half), lanes_from(folded, half, half));
+    return folded;
+  }
+
+  State lanes_from(State state, int first, int count) {
+    for (Value*& value : state) {
+      value =
+          count == 1 ? e_.CreateExtractElement(value, first) : e_.CreateShuffleVector(value, ascending(first, count));
+    }
+    return state;
+  }
+
+  static llvm::SmallVector<int> ascending(int first, int count) {
+    llvm::SmallVector<int> lanes(count);
+    std::iota(lanes.begin(), lanes.end(), first);
+    return lanes;
+  }
+
+  // Leaves differ in length by little, so each possible remainder gets a fixed shuffle.
+  State moved_down(const State& terms, Value* remainder, const State& start) {
+    State result(terms.size());
+    for (int64_t length : lengths_) {
+      const auto rest = static_cast<int>(length % kLeafLanes);
+      for (size_t i = 0; rest > 0 && i < terms.size(); ++i) {
+        Value* moved = e_.CreateShuffleVector(terms[i], start[i], ascending(kLeafLanes - rest, kLeafLanes));
+        result[i] = result[i] == nullptr
+                        ? moved
+                        : e_.CreateSelect(e_.CreateICmpEQ(remainder, e_.int64(rest)), moved, result[i]);
+      }
+    }
+    return result;
+  }
+
+  // A vector of terms may run over the end of the innermost variable, once.
+  void store_terms_from(Value* position, bool has_tail, const Cells& cell) {
+    const std::vector<LaneIndex> here = coordinates(position, 1);
+    const auto in_one_row = [&] { cell.store(zero_, terms(here)); };
+    const int64_t extent = nest_.variables[variables_.back()].extent;
+    if (variables_.size() == 1 || (!has_tail && extent % kLeafLanes == 0)) return in_one_row();
+    Value* left_in_row = e_.CreateSub(e_.int64(extent), here.back().scalar);
+    e_.branch(e_.CreateICmpSGE(left_in_row, e_.int64(kLeafLanes)), in_one_row, [&] {
+      std::vector<LaneIndex> split = coordinates(e_.CreateAdd(position, left_in_row), 0);
+      Value* lanes = values_.lane_numbers(e_.getInt64Ty(), 1);
+      Value* is_early = e_.CreateICmpSLT(lanes, values_.widened(left_in_row));
+      for (size_t i = 0; i < split.size(); ++i) {
+        Value* early = values_.widened(here[i].scalar);
+        Value* late = values_.widened(split[i].scalar);
+        if (i + 1 == split.size()) {
+          early = e_.CreateAdd(early, lanes);
+          late = e_.CreateSub(lanes, values_.widened(left_in_row));
+        }
+        split[i] = {.lanes = e_.CreateSelect(is_early, early, late)};
+      }
+      cell.store(zero_, terms(split));
+    });
+  }
+
+  std::vector<LaneIndex> coordinates(Value* position, int64_t innermost_step) {
+    std::vector<LaneIndex> index(variables_.size());
+    for (size_t i = variables_.size(); i-- > 0;) {
+      Value* extent = e_.int64(nest_.variables[variables_[i]].extent);
+      index[i] = {i == 0 ? position : e_.CreateURem(position, extent), i + 1 == variables_.size() ? innermost_step : 0};
+      if (i > 0) position = e_.CreateUDiv(position, extent);
+    }
+    return index;
+  }
+
+  // Also emits the stores of those iterations.
+  State terms(const std::vector<LaneIndex>& index) {
+    const ValueEmitter::Scope scope(values_);
+    for (size_t i = 0; i < index.size(); ++i) values_.bind(variables_[i], index[i]);
+    values_.emit_determined();
+    values_.emit_stores(nest_.stores);
+    return state_of(&Accumulator::term);
+  }
+
+  Emitter& e_;
+  const Nest& nest_;
+  const Reduction& reduction_;
+  ValueEmitter& values_;
+  const std::vector<int> variables_;
+  const bool along_terms_;
+  std::set<int64_t> lengths_;  // of the leaves
+  Value* const zero_ = e_.int64(0);
+};
+
+}  // namespace
+
+void emit_reduction(Emitter& emitter, const Nest& nest, const LoopPlan& plan, ValueEmitter& values) {
+  ReductionEmitter(emitter, nest, plan, values).run();
+}
+
+}  // namespace stretto::cpu

@@ -1,0 +1,1 @@
+stretto_library(kernel stretto_passes)

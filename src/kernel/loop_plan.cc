@@ -1,0 +1,257 @@
+#include "kernel/loop_plan.h"
+
+#include <bit>
+
+#include "numerics/sum_order.h"
+
+namespace stretto {
+namespace {
+
+using Role = Variable::Role;
+
+constexpr int64_t kLeastInteriorIterations = 1024;
+constexpr double kOperationSeconds = 0.17e-9;
+constexpr double kByteSeconds = 0.02e-9;
+
+bool has_ordered(const Nest& nest) { return !nest.variables_that(Role::kOrdered).empty(); }
+int subtree_variable(const Nest& nest) { return nest.reduction ? nest.reduction->subtree_variable : -1; }
+
+std::vector<int> loop_variables(const Nest& nest) {
+  std::vector<int> variables = joined(nest.variables_that(Role::kParallel), nest.variables_that(Role::kOrdered));
+  std::ranges::sort(variables);
+  return variables;
+}
+
+// Prices each way of vectorising a nest, in machine operations per iteration.
+class VectorCosts {
+ public:
+  VectorCosts(const Nest& nest, const VectorTarget& target)
+      : nest_(nest),
+        accesses_(accesses_of(nest)),
+        dependences_(variable_dependences(nest)),
+        cost_(iteration_cost(nest)) {
+    int widest = 1;
+    for (const Access& access : accesses_) widest = std::max(widest, byte_width(access.type));
+    for (int32_t id : nest.live_nodes()) {
+      if (is_float(nest.node(id).type) || widest < 4)
+        widest = std::max(widest, std::min(byte_width(nest.node(id).type), 4));
+    }
+    lanes_ = target.register_bytes / widest;
+  }
+
+  int64_t lanes() const { return lanes_; }
+  int64_t operations() const { return cost_; }
+  const std::vector<Access>& accesses() const { return accesses_; }
+
+  // Whether lanes along `variable` lie at places that no stride describes.
+  bool is_scattered(const Access& access, int variable) const {
+    return std::ranges::any_of(access.index->terms, [&](const Affine::Term& term) {
+      return !term.atom.is_variable() && (dependences_[term.atom.code] >> variable & 1) != 0;
+    });
+  }
+
+  bool has_scattered(int variable) const {
+    return std::ranges::any_of(accesses_, [&](const Access& access) { return access_cost(access, variable, 8) >= 16; });
+  }
+
+  double cost(int variable) const {
+    if (variable < 0) return static_cast<double>(cost_);
+    const Variable& along = nest_.variables[variable];
+    const int64_t lanes = std::min(lanes_, along.extent);
+    auto sum = static_cast<double>(cost_);
+    for (const Access& access : accesses_) sum += static_cast<double>(access_cost(access, variable, lanes));
+    if (along.role == Role::kReduced) {
+      const bool straddles = nest_.variables_that(Role::kReduced).size() > 1 && along.extent % kLeafLanes != 0;
+      sum += (straddles ? 400.0 : 40.0) / static_cast<double>(along.extent);
+    } else if (nest_.reduction) {
+      sum += 2;
+    }
+    return sum * static_cast<double>(ceil_div(along.extent, lanes)) / static_cast<double>(along.extent);
+  }
+
+  // Of the cheapest, the innermost.
+  int best(const std::vector<int>& loops) const {
+    std::vector<int> candidates;
+    for (int variable : loops) {
+      const bool free = nest_.variables[variable].role == Role::kParallel && variable != subtree_variable(nest_);
+      if (free && (variable == loops.back() || !has_ordered(nest_))) candidates.push_back(variable);
+    }
+    const std::vector<int> reduced = nest_.variables_that(Role::kReduced);
+    if (!reduced.empty() && nest_.reduction->order != Reduction::Order::kLeftToRight &&
+        nest_.variables[reduced.back()].extent >= kLeafLanes) {
+      candidates.push_back(reduced.back());
+    }
+    int best = -1;
+    for (int variable : candidates) best = cost(variable) <= cost(best) ? variable : best;
+    return best;
+  }
+
+ private:
+  int64_t access_cost(const Access& access, int variable, int64_t lanes) const {
+    const int64_t stride = std::abs(access.index->scale_of(variable));
+    if (is_scattered(access, variable)) return 3 * lanes;
+    if (stride <= 1) return 0;
+    return stride <= 4 && !access.writes && !access.guarded ? 2 * stride : 2 * lanes;
+  }
+
+  const Nest& nest_;
+  const std::vector<Access> accesses_;
+  const std::vector<uint64_t> dependences_;
+  const int64_t cost_;
+  int64_t lanes_ = 1;
+};
+
+// A transposed input uses each cache line whole if the loop along it runs inside the vector loop.
+void move_transposed_loop_inward(const Nest& nest, const VectorCosts& costs, LoopPlan& plan) {
+  if (nest.reduction || has_ordered(nest) || plan.loops.back() != plan.vector_variable) return;
+  for (const Access& access : costs.accesses()) {
+    if (std::abs(access.index->scale_of(plan.vector_variable)) * byte_width(access.type) < 64) continue;
+    const auto along = std::ranges::find_if(plan.loops, [&](int loop) { return access.index->scale_of(loop) == 1; });
+    if (along == plan.loops.end()) continue;
+    std::rotate(along, along + 1, plan.loops.end());
+    return;
+  }
+}
+
+// Several registers at once give the processor independent chains to overlap.
+int64_t preferred_width(const Nest& nest, const VectorCosts& costs, int variable, const VectorTarget& target) {
+  int64_t registers = target.register_bytes <= 16 ? 4 : 2;
+  if (nest.reduction && costs.operations() <= 16) registers = std::max<int64_t>(registers, 128 / target.register_bytes);
+  if (costs.has_scattered(variable) || nest.iterations() < 256) registers = 1;
+  return std::min<int64_t>(costs.lanes() * registers, 64);
+}
+
+// `lengths` are those of the ranges that the vector loop may be given.
+void choose_width(const Dims& lengths, int64_t preferred, int64_t lanes, bool may_overlap, LoopPlan& plan) {
+  auto width =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(preferred, std::ranges::min(lengths)))));
+  const auto divides = [&](int64_t candidate) {
+    return std::ranges::all_of(lengths, [&](int64_t length) { return length % candidate == 0; });
+  };
+  while (width > lanes && !divides(width) && std::ranges::min(lengths) < 6 * width) width /= 2;
+  plan.width = static_cast<int>(width);
+  if (divides(width)) return;
+  plan.tail = may_overlap ? LoopPlan::Tail::kOverlap : LoopPlan::Tail::kNarrow;
+  if (lengths.size() == 1 || lengths[0] % width == 0) plan.tail_width = static_cast<int>(lengths.back() % width);
+}
+
+// The conditions on single variables that padding gives hold together in a box.
+void find_interior(const Nest& nest, LoopPlan& plan) {
+  if (nest.reduction || nest.iterations() < kLeastInteriorIterations) return;
+  std::vector<Interval> box;
+  for (const Variable& variable : nest.variables) box.push_back({0, variable.extent - 1});
+  std::vector<int32_t> truths;
+  for (int32_t id : nest.live_nodes()) {
+    const ScalarNode& node = nest.node(id);
+    if (node.op == ScalarOp::kAnd && contains(truths, node.operands[0]) && contains(truths, node.operands[1])) {
+      truths.push_back(id);
+    }
+    const Leaf* leaf = nest.leaf_of(id);
+    if (leaf == nullptr || leaf->kind != Leaf::Kind::kInRange || leaf->index.terms.size() != 1) continue;
+    const auto [atom, scale] = leaf->index.terms[0];
+    if (!atom.is_variable()) continue;
+    // Reflected if need be, so that the scale is positive.
+    const int64_t start = scale > 0 ? leaf->index.constant : leaf->limit - 1 - leaf->index.constant;
+    Interval& side = box[atom.variable_number()];
+    side.low = std::max(side.low, -floor_div(start, std::abs(scale)));
+    side.high = std::min(side.high, floor_div(leaf->limit - 1 - start, std::abs(scale)));
+    truths.push_back(id);
+  }
+  int64_t inside = 1;
+  for (const Interval& side : box) inside *= std::max<int64_t>(side.high - side.low + 1, 0);
+  if (truths.empty() || 2 * inside < nest.iterations()) return;
+  plan.interior = std::move(box);
+  plan.interior_truths = std::move(truths);
+}
+
+bool try_to_merge(Nest& nest, int outer, int inner) {
+  const int64_t extent = nest.variables[inner].extent;
+  bool as_one = nest.variables[outer].role == nest.variables[inner].role && outer != subtree_variable(nest);
+  nest.for_each_index([&](Affine& index) { as_one &= index.scale_of(outer) == index.scale_of(inner) * extent; });
+  if (!as_one) return false;
+  const Affine change = Affine(Atom::variable(outer)) * (1 - extent) - Affine(Atom::variable(inner));
+  nest.for_each_index([&](Affine& index) {
+    if (const int64_t scale = index.scale_of(inner); scale != 0) index = index + change * scale;
+  });
+  nest.variables[outer].extent *= extent;
+  nest.variables[inner].extent = 1;
+  return true;
+}
+
+}  // namespace
+
+void merge_variables(Nest& nest, const std::vector<int>& axes) {
+  int outer = -1;
+  for (int inner = 0; inner < nest.variables.size(); ++inner) {
+    if (nest.variables[inner].extent == 1) continue;
+    const bool allowed = outer >= 0 && !contains(axes, inner) && (!contains(axes, outer) || outer == axes.back());
+    if (!allowed || !try_to_merge(nest, outer, inner)) outer = inner;
+  }
+}
+
+Footprint footprint_of(const Nest& nest, const std::vector<int>& values, const VectorTarget& target) {
+  const VectorCosts costs(nest, target);
+  std::vector<int> variables = loop_variables(nest);
+  const int vector_variable = costs.best(variables);
+  const auto stays_whole = [&](int variable) {
+    return nest.variables[variable].role == Role::kOrdered || (vector_variable >= 0 && variable > vector_variable);
+  };
+  variables.erase(std::ranges::find_if(variables, stays_whole), variables.end());
+  Footprint footprint;
+  for (int variable : variables) {
+    footprint.dimensions.push_back(
+        {nest.variables[variable].extent, variable == vector_variable ? costs.lanes() : 1, variable});
+  }
+  double bytes = 0;
+  for (const Access& access : costs.accesses()) {
+    const int64_t unit = byte_width(access.type);
+    Footprint::Touch touch{values[access.array], access.writes, access.index->constant * unit, unit};
+    double touched = static_cast<double>(unit);
+    for (const auto& [atom, scale] : access.index->terms) {
+      const int dimension = atom.is_variable() ? static_cast<int>(position_of(variables, atom.variable_number())) : -1;
+      touch.terms.push_back({dimension, scale * unit, nest.range_of(atom).high + 1, !atom.is_variable()});
+      touched *= static_cast<double>(touch.terms.back().count);
+    }
+    bytes += std::min(touched, static_cast<double>(unit * nest.iterations()));
+    footprint.touches.push_back(std::move(touch));
+  }
+  footprint.seconds =
+      static_cast<double>(nest.iterations()) * costs.cost(vector_variable) * kOperationSeconds + bytes * kByteSeconds;
+  return footprint;
+}
+
+LoopPlan plan_loops(Nest& nest, const Tiles& tiles, const std::vector<int>& axes, bool in_place,
+                    const VectorTarget& target) {
+  merge_variables(nest, axes);
+  LoopPlan plan{.axes = axes, .loops = loop_variables(nest)};
+  const int ranged = axes.empty() ? -1 : axes.back();
+  if (ranged >= 0) plan.range_scale = nest.variables[ranged].extent / tiles.extents.back();
+  std::erase_if(plan.loops, [&](int variable) { return variable != ranged && contains(axes, variable); });
+  find_interior(nest, plan);
+
+  const VectorCosts costs(nest, target);
+  const int variable = plan.vector_variable = costs.best(plan.loops);
+  if (variable < 0) return plan;
+  if (nest.variables[variable].role == Role::kReduced) {
+    plan.width = kLeafLanes;
+    return plan;
+  }
+  move_transposed_loop_inward(nest, costs, plan);
+  Dims lengths = {nest.variables[variable].extent};
+  if (variable == ranged) lengths = {tiles.step * plan.range_scale, tiles.last_step() * plan.range_scale};
+  choose_width(lengths, preferred_width(nest, costs, variable, target), costs.lanes(), !in_place, plan);
+  return plan;
+}
+
+void append_signature(const LoopPlan& plan, std::string& signature) {
+  for (const std::vector<int>* list : {&plan.axes, &plan.loops}) {
+    append_number(signature, static_cast<int64_t>(list->size()));
+    for (int variable : *list) append_number(signature, variable);
+  }
+  for (int64_t number :
+       Dims{plan.range_scale, plan.vector_variable, plan.width, static_cast<int>(plan.tail), plan.tail_width}) {
+    append_number(signature, number);
+  }
+}
+
+}  // namespace stretto

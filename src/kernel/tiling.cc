@@ -1,0 +1,187 @@
+#include "kernel/tiling.h"
+
+#include <bit>
+#include <numeric>
+
+namespace stretto {
+namespace {
+
+using Touch = Footprint::Touch;
+using Axes = std::vector<int>;
+
+constexpr int64_t kTilesPerThread = 8;
+constexpr double kLeastTileSeconds = 3e-6;
+
+// Whether the index along `dimension` is exactly one digit of the address, which no other term disturbs. Two touches of
+// which that holds, with equal strides and extents, meet only where that index is equal.
+bool is_digit(const Touch& touch, int dimension, int64_t extent) {
+  const int64_t stride = touch.stride_along(dimension);
+  if (stride <= 0) return false;
+  const int64_t period = stride * extent;
+  Interval below;
+  below.low = below.high = touch.first_byte - floor_div(touch.first_byte, period) * period;
+  for (const Footprint::Term& term : touch.terms) {
+    if (term.dimension == dimension || term.stride % period == 0) continue;
+    (term.stride < 0 ? below.low : below.high) += term.stride * (term.count - 1);
+  }
+  return below.within(stride);
+}
+
+// The dimensions along which `touch` selects the same part of a value as the leading `axes` do in `other`.
+Axes matching_axes(const Touch& touch, const Footprint& other, const Touch& other_touch, const Axes& axes) {
+  Axes matches;
+  for (int axis : axes) {
+    const int64_t extent = other.dimensions[axis].extent;
+    const auto term = std::ranges::find_if(touch.terms, [&](const Footprint::Term& candidate) {
+      return candidate.dimension >= 0 && candidate.count == extent &&
+             candidate.stride == other_touch.stride_along(axis);
+    });
+    if (term == touch.terms.end() || !is_digit(other_touch, axis, extent) || !is_digit(touch, term->dimension, extent))
+      break;
+    matches.push_back(term->dimension);
+  }
+  return matches;
+}
+
+// As many axes as every value that the stage gets from the earlier ones allows. Failing those, a shared input decides.
+Axes axes_for(const std::vector<const Footprint*>& stages, const std::vector<Axes>& earlier) {
+  const Footprint& stage = *stages[earlier.size()];
+  std::optional<Axes> required;
+  Axes shared;
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    for (const Touch& other : stages[i]->touches) {
+      for (const Touch& touch : stage.touches) {
+        if (touch.value != other.value) continue;
+        const Axes axes = matching_axes(touch, *stages[i], other, earlier[i]);
+        if (!other.writes) {
+          if (axes.size() > shared.size()) shared = axes;
+        } else if (!required) {
+          required = axes;
+        } else {
+          required->erase(std::ranges::mismatch(*required, axes).in1, required->end());
+        }
+      }
+    }
+  }
+  return required.value_or(shared);
+}
+
+// The share of the threads' time that goes into work.
+double balance(const Tiles& tiles, int threads) {
+  const int64_t longest = (ceil_div(tiles.count(), threads) - 1) * tiles.step + std::max(tiles.step, tiles.last_step());
+  return static_cast<double>(product(tiles.extents)) / static_cast<double>(longest * threads);
+}
+
+class Sizer {
+ public:
+  Sizer(const std::vector<const Footprint*>& stages, const std::vector<Axes>& axes, const TileTarget& target)
+      : stages_(stages), axes_(axes), target_(target) {
+    for (const Footprint* stage : stages) seconds_ += stage->seconds;
+  }
+
+  double seconds() const { return seconds_; }
+
+  // Takes more axes for as long as tiles are too large or too few.
+  Tiles choose(size_t available) const {
+    const bool threaded = target_.threads > 1 && seconds_ >= kLeastThreadedSeconds;
+    const auto affordable = std::max<int64_t>(static_cast<int64_t>(seconds_ / kLeastTileSeconds), 1);
+    const int64_t for_threads = threaded ? target_.threads * kTilesPerThread : 1;
+    Tiles tiles;
+    for (size_t axis = 0; axis < available; ++axis) {
+      const int64_t outer = product(tiles.extents);
+      const int64_t extent = stages_[0]->dimensions[axes_[0][axis]].extent;
+      tiles.extents.push_back(extent);
+      const int64_t for_cache = stages_.size() > 1 ? ceil_div(bytes_across(axis), target_.cache_bytes / 4) : 1;
+      const int64_t wanted = std::min(std::max(for_threads, for_cache), std::max<int64_t>(affordable, target_.threads));
+      tiles.step = step_for(extent, outer, ceil_div(wanted, outer), least_step(axis));
+      if (outer * extent >= wanted || least_step(axis) > 1) break;
+    }
+    return tiles;
+  }
+
+  // The size of all values that tiles divide along the axis. Only a few of them are live at any one stage.
+  int64_t bytes_across(size_t axis) const {
+    int64_t most = 0;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      std::map<int, int64_t> sizes;
+      for (const Touch& touch : stages_[i]->touches) {
+        if (touch.stride_along(axes_[i][axis]) == 0) continue;
+        int64_t bytes = touch.scalar_bytes;
+        for (const Footprint::Term& term : touch.terms) bytes *= term.is_data ? 1 : term.count;
+        sizes[touch.value] = std::max(sizes[touch.value], std::min(bytes, tile_span(touch, {}, {})));
+      }
+      int64_t sum = 0;
+      for (const auto& [value, bytes] : sizes) sum += bytes;
+      most = std::max(most, sum);
+    }
+    return most;
+  }
+
+ private:
+  int64_t least_step(size_t axis) const {
+    int64_t least = 1;
+    for (size_t i = 0; i < stages_.size(); ++i)
+      least = std::max(least, stages_[i]->dimensions[axes_[i][axis]].least_step);
+    return least;
+  }
+
+  // Near extent / ranges, a multiple of a vector where it can be, and such that the threads finish together.
+  int64_t step_for(int64_t extent, int64_t outer, int64_t ranges, int64_t least) const {
+    const int64_t ideal = std::clamp(ceil_div(extent, ranges), std::min(least, extent), extent);
+    const auto unit = static_cast<int64_t>(std::min<uint64_t>(std::bit_floor(static_cast<uint64_t>(ideal)), 16));
+    int64_t best = extent;
+    double least_cost = 1e300;
+    for (int64_t step = round_up(ideal, unit), tries = 0; step <= 2 * ideal && tries < 8; step += unit, ++tries) {
+      const Tiles tiles{{outer, extent}, std::min(step, extent)};
+      const double cost = (1 + 0.02 * static_cast<double>(tries)) / balance(tiles, target_.threads);
+      if (cost < least_cost) std::tie(least_cost, best) = std::pair(cost, tiles.step);
+    }
+    return best;
+  }
+
+  const std::vector<const Footprint*>& stages_;
+  const std::vector<Axes>& axes_;
+  const TileTarget& target_;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+int64_t Footprint::Touch::stride_along(int dimension) const {
+  const auto term = std::ranges::find(terms, dimension, &Term::dimension);
+  return term == terms.end() ? 0 : term->stride;
+}
+
+int64_t tile_span(const Touch& touch, const Tiles& tiles, const Axes& axes) {
+  int64_t span = touch.scalar_bytes;
+  for (const Footprint::Term& term : touch.terms) {
+    int64_t count = term.count;
+    if (contains(axes, term.dimension))
+      count = term.dimension == axes.back() ? std::max(tiles.step, tiles.last_step()) : 1;
+    span += std::abs(term.stride) * (count - 1);
+  }
+  return span;
+}
+
+std::optional<TilePlan> plan_tiles(const std::vector<const Footprint*>& stages, const TileTarget& target) {
+  TilePlan plan{{}, {Axes(stages[0]->dimensions.size())}};
+  std::iota(plan.axes[0].begin(), plan.axes[0].end(), 0);
+  size_t available = std::min(plan.axes[0].size(), kMostAxes);
+  while (plan.axes.size() < stages.size()) {
+    plan.axes.push_back(axes_for(stages, plan.axes));
+    available = std::min(available, plan.axes.back().size());
+  }
+
+  const Sizer sizer(stages, plan.axes, target);
+  if (sizer.seconds() >= kLeastThreadedSeconds) plan.tiles = sizer.choose(available);
+  if (plan.tiles.count() == 1) plan.tiles = {};
+  if (stages.size() > 1) {
+    if (plan.tiles.count() == 1 || balance(plan.tiles, target.threads) < 0.85) return std::nullopt;
+    if (sizer.bytes_across(plan.tiles.extents.size() - 1) / plan.tiles.count() > 2 * target.cache_bytes)
+      return std::nullopt;
+  }
+  for (Axes& axes : plan.axes) axes.resize(plan.tiles.extents.size());
+  return plan;
+}
+
+}  // namespace stretto

@@ -1,0 +1,26 @@
+#include "passes/fuse.h"
+
+#include "passes/fuse_loops.h"
+#include "passes/fuse_routines.h"
+#include "passes/trip_count.h"
+
+namespace stretto {
+
+TripCounts fuse(Computation& entry, const std::function<bool(const Instruction&)>& has_routine) {
+  TripCounts trip_counts;
+  for_each_sequence(entry, [&](Computation& computation) {
+    for (const auto& instruction : computation.instructions()) {
+      if (!instruction->is(Opcode::kWhile)) continue;
+      const auto& steps = instruction->body(0).instructions();
+      if (std::ranges::any_of(steps, [](const auto& step) { return step->has_side_effect(); })) continue;
+      if (const std::optional<int64_t> trips = trip_count(*instruction)) trip_counts[&instruction->body(1)] = *trips;
+    }
+  });
+  for_each_sequence(entry, [&](Computation& computation) {
+    fuse_routines(computation, has_routine);
+    fuse_loops(computation);
+  });
+  return trip_counts;
+}
+
+}  // namespace stretto

@@ -1,0 +1,141 @@
+#include "runtime/plan.h"
+
+#include <cstring>
+
+#include "base/error.h"
+#include "base/small_array.h"
+#include "runtime/memory.h"
+
+namespace stretto {
+namespace {
+
+using Addresses = SmallArray<std::byte*, 48>;
+
+// The table of one sequence's addresses.
+class Frame {
+ public:
+  Frame(const Sequence& sequence, std::byte* arena) : slots_(sequence.slot_count()) {
+    slots_[kArenaSlot] = arena;
+    for (size_t i = 0; i < sequence.constants.size(); ++i) {
+      slots_[sequence.first_constant_slot() + i] = sequence.constants[i].data();
+    }
+  }
+
+  void bind(int first_slot, const std::vector<Location>& locations, Slots outer) {
+    for (size_t i = 0; i < locations.size(); ++i) slots_[first_slot + i] = address_of(locations[i], outer);
+  }
+  std::byte*& operator[](int slot) { return slots_[slot]; }
+  Slots slots() const { return slots_.data(); }
+
+ private:
+  Addresses slots_;
+};
+
+class Executor {
+ public:
+  Executor(const RunOptions& options, FloatMode host_mode) : options_(options), host_mode_(host_mode) {}
+
+  void run(const Sequence& sequence, Slots slots) const {
+    for (const Step& step : sequence.steps) std::visit([&](const auto& kind) { run(kind, slots); }, step);
+  }
+
+ private:
+  void run(const std::unique_ptr<Launch>& launch, Slots slots) const { launch->run(slots, options_); }
+
+  static void run(const Copy& copy, Slots slots) {
+    std::memcpy(address_of(copy.to, slots), address_of(copy.from, slots), copy.from.bytes);
+  }
+
+  void run(const LoopStep& loop, Slots slots) const {
+    const Sequence& body = *loop.body;
+    Frame frame(body, address_of(loop.arena, slots));
+    frame.bind(parameter_slot(0), loop.state, slots);
+    frame.bind(body.first_spare_slot, loop.spares, slots);
+    Addresses rotated(body.rotation.size());
+    for (int64_t trip = 0; loop.trip_count ? trip < *loop.trip_count : goes_on(loop, frame, slots); ++trip) {
+      if (options_.cancelled != nullptr && options_.cancelled->load(std::memory_order_relaxed)) throw_cancelled();
+      run(body, frame.slots());
+      for (size_t i = 0; i < body.rotation.size(); ++i) rotated[i] = frame[body.rotation[i].second];
+      for (size_t i = 0; i < body.rotation.size(); ++i) frame[body.rotation[i].first] = rotated[i];
+    }
+    undo_rotation(loop, frame, slots);
+  }
+
+  bool goes_on(const LoopStep& loop, Frame& state, Slots slots) const {
+    Frame frame(*loop.condition, state[kArenaSlot]);
+    for (int i = 0; i < loop.state.size(); ++i) frame[parameter_slot(i)] = state[parameter_slot(i)];
+    std::byte* verdict = frame[loop.condition->result_slots[0]] = address_of(loop.verdict, slots);
+    run(*loop.condition, frame.slots());
+    return *verdict != std::byte{0};
+  }
+
+  // Moves each part of the state back into the memory that it started in.
+  static void undo_rotation(const LoopStep& loop, Frame& frame, Slots slots) {
+    const Sequence& body = *loop.body;
+    for (const auto& [slot, source] : body.rotation) {
+      if (slot >= body.first_spare_slot) continue;
+      const Location& location = loop.state[slot - parameter_slot(0)];
+      std::byte* home = address_of(location, slots);
+      if (frame[slot] == home) continue;
+      const int occupant =
+          std::ranges::find_if(body.rotation, [&](const auto& move) { return frame[move.first] == home; })->first;
+      if (occupant >= body.first_spare_slot) {
+        std::memcpy(home, frame[slot], location.bytes);
+      } else {
+        swap_bytes(home, frame[slot], location.bytes);
+      }
+      std::swap(frame[slot], frame[occupant]);
+    }
+  }
+
+  static void swap_bytes(std::byte* a, std::byte* b, int64_t bytes) {
+    std::array<std::byte, 4096> held;
+    for (int64_t done = 0; done < bytes; done += held.size()) {
+      const size_t count = std::min<size_t>(held.size(), bytes - done);
+      std::memcpy(held.data(), a + done, count);
+      std::memcpy(a + done, b + done, count);
+      std::memcpy(b + done, held.data(), count);
+    }
+  }
+
+  void run(const BranchStep& step, Slots slots) const {
+    uint32_t index = 0;
+    std::memcpy(&index, address_of(step.index, slots), sizeof index);
+    const Sequence& branch = *step.branches[std::min<size_t>(index, step.branches.size() - 1)];
+    Frame frame(branch, address_of(step.arena, slots));
+    frame.bind(parameter_slot(0), step.arguments, slots);
+    for (size_t i = 0; i < step.results.size(); ++i) frame[branch.result_slots[i]] = address_of(step.results[i], slots);
+    run(branch, frame.slots());
+  }
+
+  void run(const HostStep& step, Slots slots) const {
+    if (options_.host == nullptr)
+      fail(ErrorCode::kUnimplemented, "nothing here can run {}", describe(*step.instruction));
+    const auto addresses = [&](const std::vector<Location>& locations) {
+      std::vector<void*> list;
+      for (const Location& location : locations) list.push_back(address_of(location, slots));
+      return list;
+    };
+    const FloatModeScope mode(host_mode_);
+    options_.host->call(*step.instruction, addresses(step.operands), addresses(step.results));
+  }
+
+  const RunOptions& options_;
+  const FloatMode host_mode_;
+};
+
+}  // namespace
+
+void throw_cancelled() { fail(ErrorCode::kCancelled, "the program was cancelled"); }
+
+void execute(const Sequence& sequence, std::span<void* const> arguments, std::span<void* const> results,
+             Subnormals subnormals, const RunOptions& options) {
+  const Block arena = sequence.arena_bytes > 0 ? Block(sequence.arena_bytes) : Block();
+  Frame frame(sequence, arena.data());
+  for (int i = 0; i < arguments.size(); ++i) frame[parameter_slot(i)] = static_cast<std::byte*>(arguments[i]);
+  for (size_t i = 0; i < results.size(); ++i) frame[sequence.result_slots[i]] = static_cast<std::byte*>(results[i]);
+  const FloatModeScope mode(subnormals);
+  Executor(options, mode.outer()).run(sequence, frame.slots());
+}
+
+}  // namespace stretto

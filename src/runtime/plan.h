@@ -1,0 +1,75 @@
+// A compiled program as the executor runs it: sequences of steps on a table of addresses.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "numerics/float_mode.h"
+#include "runtime/executable.h"
+#include "schedule/buffers.h"
+
+namespace stretto {
+
+using Slots = std::byte* const*;
+
+inline std::byte* address_of(const Location& location, Slots slots) { return slots[location.slot] + location.offset; }
+
+// Work that a back end has prepared.
+class Launch {
+ public:
+  virtual ~Launch() = default;
+  virtual void run(Slots slots, const RunOptions& options) const = 0;
+  // Whole lines, each starting with `indent`.
+  virtual std::string describe(const std::string& indent) const = 0;
+};
+
+struct Sequence;
+
+// The state is updated where it lies.
+struct LoopStep {
+  std::unique_ptr<Sequence> condition, body;
+  std::optional<int64_t> trip_count;  // if it is known, there is no condition
+  std::vector<Location> state;
+  std::vector<bool> changes;  // by part of the state; the others may be read-only
+  Location verdict;           // the condition's result
+  Location arena;             // of the condition and the body, in turn
+  std::vector<Location> spares;
+};
+
+struct BranchStep {
+  std::vector<std::unique_ptr<Sequence>> branches;
+  Location index;
+  std::vector<Location> arguments, results;
+  Location arena;
+};
+
+struct HostStep {
+  const Instruction* instruction = nullptr;
+  std::vector<Location> operands, results;
+};
+
+using Step = std::variant<std::unique_ptr<Launch>, Copy, LoopStep, BranchStep, HostStep>;
+
+// `schedule/buffers.h` gives the order of the slots.
+struct Sequence {
+  std::vector<Step> steps;
+  std::vector<int> result_slots;
+  int first_spare_slot = 0;
+  Dims spare_bytes;
+  std::vector<std::pair<int, int>> rotation;
+  std::vector<Literal> constants;
+  int64_t arena_bytes = 0;
+  double seconds = 0;  // a rough estimate for one core
+
+  int first_constant_slot() const { return first_spare_slot + static_cast<int>(spare_bytes.size()); }
+  int slot_count() const { return first_constant_slot() + static_cast<int>(constants.size()); }
+};
+
+// Allocates the arena and runs the steps, in the given floating-point mode.
+void execute(const Sequence& sequence, std::span<void* const> arguments, std::span<void* const> results,
+             Subnormals subnormals, const RunOptions& options);
+
+[[noreturn]] void throw_cancelled();
+
+}  // namespace stretto

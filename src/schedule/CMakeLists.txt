@@ -1,0 +1,1 @@
+stretto_library(schedule stretto_base)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/integers.h"
+
+namespace stretto {
+
+// Some bytes that are needed from one time to another, both included.
+struct Lifetime {
+  int64_t bytes = 0;
+  int first = 0;
+  int last = 0;
+};
+
+struct ArenaLayout {
+  Dims offsets;  // aligned to cache lines
+  int64_t bytes = 0;
+};
+
+// Gives each an offset, so that none overlap in both time and space.
+ArenaLayout lay_out_arena(const std::vector<Lifetime>& lifetimes);
+
+}  // namespace stretto
