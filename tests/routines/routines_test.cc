@@ -158,6 +158,16 @@ TEST(Routines, SortByKeys) {
   }
 }
 
+TEST(Routines, Argsort) {
+  Trial trial(11);
+  for (int i = 0; i < 16; ++i) {
+    const std::vector<std::string> types = {trial.among({"f32", "s32", "f64", "bf16"}), "s32"};
+    const std::string text = lexicographic_comparator(trial, types, 1) +
+                             entry(types, {{trial.among({4097, 17'000})}}, "sort", "dimensions={0}, to_apply=less");
+    ASSERT_EQ(trial.check(text, any_keys(trial), i % 4 == 0 ? Fill::kAlmostAscending : Fill::kAscending), "");
+  }
+}
+
 std::string sort_by(const std::string& type, const std::string& instructions) {
   return format("less {{\n  a = {0}[] parameter(0)\n  b = {0}[] parameter(1)\n{1}\n}}\n", type, instructions) +
          entry({type}, {{3, 70}}, "sort", "dimensions={1}, to_apply=less");

@@ -92,11 +92,10 @@ Literal Trial::operand(const Shape& shape, Fill fill) {
     } else if (fill == Fill::kDominant && i % parts == 0 &&
                i / parts % shape.dims.back() == i / parts / shape.dims.back() % shape.dims.back()) {
       set_element_value(result, i, between(0, 9 * shape.dims.back()) == 0 ? -1 : 2 * shape.dims.back() + ordinary);
+    } else if (fill == Fill::kAscending || fill == Fill::kAlmostAscending) {
+      set_element_value(result, i, fill == Fill::kAlmostAscending && i + 1 == part_count(shape) ? 0 : i);
     } else {
-      set_element_value(result, i,
-                        fill == Fill::kAscending ? i - 99
-                        : fill == Fill::kNearOne ? 1 + ordinary / 64
-                                                 : ordinary);
+      set_element_value(result, i, fill == Fill::kNearOne ? 1 + ordinary / 64 : ordinary);
     }
   }
   return result;
@@ -114,7 +113,7 @@ Dims Trial::strides_for(const Dims& dims, int layout, bool may_broadcast) {
   return strides;
 }
 
-std::string Trial::check(const std::string& text, Fill fill) {
+std::string Trial::check(const std::string& text, Fill fill, Fill later_operands) {
   const Module module = parse_hlo(text);
   const Instruction* instruction = module.entry->results[0];
   if (instruction->is(Opcode::kGetTupleElement)) instruction = instruction->operands[0];
@@ -125,7 +124,7 @@ std::string Trial::check(const std::string& text, Fill fill) {
   std::vector<Literal> operands;
   for (const Instruction* parameter : instruction->operands) {
     Placed& array = arrays.emplace_back(parameter->shape, strides_for(parameter->shape.dims, layout, true));
-    array.put(operand(parameter->shape, fill));
+    array.put(operand(parameter->shape, operands.empty() ? fill : later_operands));
     operands.push_back(reference::materialized(array.memory, array.view));
   }
   for (const Literal& result : interpret_instruction(*instruction, operands)) {

@@ -13,7 +13,8 @@ enum class Fill : uint8_t {
   kAnyBits,    // NaNs and subnormals among them
   kFewValues,  // with both zeros, both infinities and both NaNs
   kClustered,  // a few outliers, and the rest alike but for their low bits
-  kAscending,
+  kAscending,  // from 0
+  kAlmostAscending,
   kNearOne,
   kRareSpecials,  // ordinary, with now and then one of the few values
   kDominant,      // square matrices with a large positive diagonal, of which a few are spoilt
@@ -33,7 +34,8 @@ class Trial {
 
   // `text` is HLO whose last instruction reads the parameters. Tries each instruction set, with a random number of
   // threads. Returns what went wrong, or nothing.
-  std::string check(const std::string& text, Fill fill);
+  std::string check(const std::string& text, Fill fill) { return check(text, fill, fill); }
+  std::string check(const std::string& text, Fill fill, Fill later_operands);
 
  private:
   Dims strides_for(const Dims& dims, int layout, bool may_broadcast);

@@ -13,7 +13,7 @@ file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cc)
 foreach(isa ${instruction_sets})
   add_library(stretto_kernels_${isa} OBJECT ${kernels})
   target_link_libraries(stretto_kernels_${isa} PRIVATE stretto_base)
-  target_compile_options(stretto_kernels_${isa} PRIVATE -O2 ${${isa}_flags})
+  target_compile_options(stretto_kernels_${isa} PRIVATE -O2 -ftree-vectorize ${${isa}_flags})
   target_sources(stretto_cpu_library PRIVATE $<TARGET_OBJECTS:stretto_kernels_${isa}>)
   add_custom_command(TARGET stretto_cpu_library PRE_LINK COMMAND_EXPAND_LISTS
                      COMMAND sh ${PROJECT_SOURCE_DIR}/cmake/check_kernel_symbols.sh ${CMAKE_NM}

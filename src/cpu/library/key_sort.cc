@@ -1,5 +1,6 @@
 #include "cpu/library/key_sort.h"
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <limits>
@@ -92,6 +93,24 @@ bool KeySort::sort(const SortChunk& chunk, const Team& team) const {
   return true;
 }
 
+KeySort::Shortcuts KeySort::shortcuts_for(const SortChunk& chunk, const KeyRange& range, const Packing& packing,
+                                          const Team& team) const {
+  Shortcuts shortcuts;
+  if (!range.is_lossy && !may_tie(0, packing)) shortcuts.key = keys_[0].key.operand;
+  // An argsort's last operand counts along the row.
+  if (chunk.rows > 1 || length_ <= kMostNetworkWords || element_bytes_.back() != 4) return shortcuts;
+  const auto* last = reinterpret_cast<const uint32_t*>(chunk.operands[element_bytes_.size() - 1]);
+  if (last[0] != 0 || last[1] != 1) return shortcuts;
+  std::atomic<bool> counts = true;
+  team.for_each_piece(length_, [&](int64_t /*piece*/, int64_t begin, int64_t end) {
+    uint32_t differences = 0;
+    for (int64_t i = begin; i < end; ++i) differences |= last[i] ^ static_cast<uint32_t>(i);
+    if (differences != 0) counts = false;
+  });
+  if (counts) shortcuts.position = static_cast<int>(element_bytes_.size()) - 1;
+  return shortcuts;
+}
+
 KeyRange KeySort::range_of(const Key& key, const SortChunk& chunk, const Team& team) const {
   const std::byte* elements = chunk.operands[key.key.operand];
   if (team.pieces == 1) return key.kernels.range(key.code(), elements, 0, chunk.rows * length_);
@@ -118,6 +137,7 @@ void KeySort::sort_as(const SortChunk& chunk, const KeyRange& range, Packing pac
     pack(key.code(), packing, chunk.operands[key.key.operand], words, begin, end);
   });
 
+  const Shortcuts shortcuts = shortcuts_for(chunk, range, packing, team);
   const auto settle = [&](int64_t first, int64_t count) {
     if constexpr (kIsWide) {
       if (may_tie(0, packing)) break_ties(chunk, 0, packing, words + first, spare + first, count);
@@ -129,7 +149,7 @@ void KeySort::sort_as(const SortChunk& chunk, const KeyRange& range, Packing pac
     for (int64_t row = 1; kept_ < length_ && row < chunk.rows; ++row) {
       for (int64_t i = 0; i < kept_; ++i) words[row * kept_ + i] = words[row * length_ + i];
     }
-    return emit(chunk, packing, words, 0, chunk.rows * kept_);
+    return emit(chunk, packing, shortcuts, words, 0, chunk.rows * kept_);
   }
 
   const auto least = static_cast<Word>(kWideWordBase);
@@ -147,7 +167,7 @@ void KeySort::sort_as(const SortChunk& chunk, const KeyRange& range, Packing pac
       const int64_t first = row * length_ + begin;
       sort_words(network, spare + first, words + first, end - begin, words + first);
       settle(first, end - begin);
-      emit(chunk, packing, words + first, row * kept_ + begin, std::min(end, kept_) - begin);
+      emit(chunk, packing, shortcuts, words + first, row * kept_ + begin, std::min(end, kept_) - begin);
     });
   }
 }
@@ -183,20 +203,23 @@ void KeySort::sort_run(const SortChunk& chunk, size_t key, int index_bits, uint6
 
 // Writes the elements that the words stand for to the results, from position `first` on.
 template <typename Word>
-void KeySort::emit(const SortChunk& chunk, const Packing& packing, const Word* words, int64_t first,
-                   int64_t count) const {
-  if constexpr (sizeof(Word) == 4) {
-    if (packing.index_bits == 0) {
-      return keys_[0].kernels.unpack(keys_[0].code(), packing.least, words,
-                                     chunk.results[0] + first * element_bytes_[0], count);
-    }
-  }
+void KeySort::emit(const SortChunk& chunk, const Packing& packing, Shortcuts shortcuts, const Word* words,
+                   int64_t first, int64_t count) const {
+  const auto unpack =
+      std::get < sizeof(Word) == 8 > (std::pair(keys_[0].kernels.unpack_narrow, keys_[0].kernels.unpack_wide));
   constexpr std::array kGathers = {gather<1, Word>, gather<2, Word>, gather<4, Word>, gather<8, Word>,
                                    gather<16, Word>};
   const auto index_mask = static_cast<Word>(low_bits(packing.index_bits));
-  for (size_t i = 0; i < element_bytes_.size(); ++i) {
-    kGathers[std::countr_zero<unsigned>(element_bytes_[i])](chunk.operands[i], words, index_mask,
-                                                            chunk.results[i] + first * element_bytes_[i], count);
+  for (int i = 0; i < std::ssize(element_bytes_); ++i) {
+    std::byte* const to = chunk.results[i] + first * element_bytes_[i];
+    if (i == shortcuts.key) {
+      unpack(keys_[0].code(), packing, words, to, count);
+    } else if (i == shortcuts.position) {
+      std::transform(words, words + count, reinterpret_cast<uint32_t*>(to),
+                     [=](Word word) { return word & index_mask; });
+    } else {
+      kGathers[std::countr_zero<unsigned>(element_bytes_[i])](chunk.operands[i], words, index_mask, to, count);
+    }
   }
   for (int64_t i = 0; chunk.positions != nullptr && i < count; ++i) {
     chunk.positions[first + i] = static_cast<uint32_t>(words[i] & index_mask) % static_cast<uint32_t>(length_);
@@ -214,7 +237,7 @@ void KeySort::select(const SortChunk& chunk) const {
     const SortChunk single = {1, &elements, chunk.results, chunk.positions};
     sort_run(single, 0, packing.index_bits, words, spare,
              key.kernels.candidates(key.code(), elements, length_, kept_, spare, words));
-    emit(single, packing, words, row * kept_, kept_);
+    emit(single, packing, {}, words, row * kept_, kept_);
   }
 }
 

@@ -39,6 +39,14 @@ class KeySort {
     bool has_nan(const KeyRange& range) const;
   };
 
+  // The operands, by number, that can be read off the words and need not be fetched from all over memory.
+  struct Shortcuts {
+    int key = -1;
+    int position = -1;
+  };
+
+  Shortcuts shortcuts_for(const SortChunk& chunk, const KeyRange& range, const Packing& packing,
+                          const Team& team) const;
   KeyRange range_of(const Key& key, const SortChunk& chunk, const Team& team) const;
   template <typename Word>
   void sort_as(const SortChunk& chunk, const KeyRange& range, Packing packing, const Team& team) const;
@@ -48,7 +56,8 @@ class KeySort {
   void sort_run(const SortChunk& chunk, size_t key, int index_bits, uint64_t* words, uint64_t* spare,
                 int64_t count) const;
   template <typename Word>
-  void emit(const SortChunk& chunk, const Packing& packing, const Word* words, int64_t first, int64_t count) const;
+  void emit(const SortChunk& chunk, const Packing& packing, Shortcuts shortcuts, const Word* words, int64_t first,
+            int64_t count) const;
   void select(const SortChunk& chunk) const;
 
   std::vector<Key> keys_;

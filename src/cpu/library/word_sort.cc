@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/inlining.h"
 #include "base/integers.h"
 
 namespace stretto::cpu {
@@ -11,6 +12,13 @@ namespace {
 
 // A power of two, since networks pad to one.
 constexpr int64_t kBucketWords = 1024;
+
+// A load may have to wait for the addresses of all earlier stores, so those are found several at a time.
+template <typename Body>
+STRETTO_INLINE void in_batches(int64_t begin, int64_t end, Body body) {
+  for (; begin + 8 <= end; begin += 8) body.template operator()<8>(begin);
+  for (; begin < end; ++begin) body.template operator()<1>(begin);
+}
 
 // Joins neighbouring digits into buckets of even size. Each piece's count of a digit is replaced: at the front of its
 // table comes the place where it starts to write each bucket.
@@ -58,20 +66,22 @@ template <typename Word>
 
   team.for_each_piece(count, [=](int64_t piece, int64_t begin, int64_t end) {
     uint32_t* const own = counts + piece * kMostDigits;
-    const Word base = least;
-    const int bits = shift;
     std::fill_n(own, digits, 0);
-    for (int64_t i = begin; i < end; ++i) ++own[(from[i] - base) >> bits];
+    in_batches(begin, end, [=]<int kCount>(int64_t first) {
+      Word digit[kCount];
+      STRETTO_UNROLL for (int i = 0; i < kCount; ++i) digit[i] = (from[first + i] - least) >> shift;
+      STRETTO_UNROLL for (int i = 0; i < kCount; ++i)++ own[digit[i]];
+    });
   });
   choose_buckets(counts, team.pieces, digits, count, bucket_of, buckets);
   team.for_each_piece(count, [=](int64_t piece, int64_t begin, int64_t end) {
     uint32_t* const places = counts + piece * kMostDigits;
-    const Word base = least;
-    const int bits = shift;
-    for (int64_t i = begin; i < end; ++i) {
-      const Word word = from[i];
-      to[places[bucket_of[(word - base) >> bits]]++] = word;
-    }
+    in_batches(begin, end, [=]<int kCount>(int64_t first) {
+      uint32_t place[kCount];
+      STRETTO_UNROLL for (int i = 0; i < kCount; ++i) place[i] = bucket_of[(from[first + i] - least) >> shift];
+      STRETTO_UNROLL for (int i = 0; i < kCount; ++i) place[i] = places[place[i]]++;
+      STRETTO_UNROLL for (int i = 0; i < kCount; ++i) to[place[i]] = from[first + i];
+    });
   });
 }
 

@@ -9,8 +9,14 @@ using namespace STRETTO_ISA;
 
 template <typename Move>
 STRETTO_INLINE void for_each_element(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis inner, Move move) {
-  for (int64_t i = 0; i < outer.size; ++i, from += outer.from_step, to += outer.to_step) {
-    for (int64_t j = 0; j < inner.size; ++j) move(from + j * inner.from_step, to + j * inner.to_step);
+  // Where `from` runs along the outer axis, only a few of its rows are read at a time.
+  const int64_t strip = outer.size > 4 && outer.from_step < inner.from_step ? 8 : inner.size;
+  for (int64_t first = 0; first < inner.size; first += strip) {
+    const int64_t end = lesser(first + strip, inner.size);
+    for (int64_t i = 0; i < outer.size; ++i) {
+      for (int64_t j = first; j < end; ++j)
+        move(from + i * outer.from_step + j * inner.from_step, to + i * outer.to_step + j * inner.to_step);
+    }
   }
 }
 
@@ -42,6 +48,9 @@ void transpose(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis in
     const int64_t strip_end = lesser(strip + kStrip, inner.size);
     for (int64_t i = 0; i < outer.size; i += kGroupLanes<T>) {
       const int64_t column = lesser(i, outer.size - kGroupLanes<T>);
+      STRETTO_UNROLL for (int k = 0; k < kGroupLanes<T>; ++k) {
+        __builtin_prefetch(to + (column + k) * outer.to_step + (strip + 2 * kStrip - 1) * sizeof(T), 1);
+      }
       for (int64_t j = strip; j < strip_end; j += kLaneCount<T>) {
         const int64_t row = lesser(j, inner.size - kLaneCount<T>);
         Lanes<T> columns[kGroupLanes<T>];

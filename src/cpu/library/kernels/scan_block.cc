@@ -76,11 +76,20 @@ struct Scan {
   template <bool kBackwards>
   static void advance_transposed(const ScanBlock block) {
     constexpr int kGroup = kGroupLanes<T>;
+    const bool lines_are_blocks = block.from_steps.line == block.terms * block.from_steps.term;
     for (int64_t line = 0; line < block.lines; line += kLaneCount<T>) {
       const Wide carry = block.to == nullptr ? Wide{} : read<Wide>(block.carries + line * kSize);
       Wide total = filled(kIdentity);
       for (int64_t term = 0; term < block.terms; term += kGroup) {
         const int64_t offset = (kBackwards ? 1 - kGroup - term : term) * kSize;
+        if (lines_are_blocks) {
+          // The hardware does not follow several streams through one page. Fetch the next lines in order.
+          const int64_t ahead =
+              (kBackwards ? -1 : 1) * ((line + kLaneCount<T>)*block.terms + term * kLaneCount<T>)*kSize;
+          STRETTO_UNROLL for (int i = 0; i < kGroup * kVectorBytes; i += 64) {
+            __builtin_prefetch(block.to == nullptr ? block.from + ahead + i : block.to + ahead + i);
+          }
+        }
         Wide columns[kGroup];
         read_columns<T>(block.from + line * block.from_steps.line + offset, block.from_steps.line, columns);
         STRETTO_UNROLL for (int i = 0; i < kGroup; ++i) {

@@ -87,11 +87,13 @@ struct Keys {
     }
   }
 
-  static void unpack(const KeyCode& code, uint64_t least, const uint32_t* __restrict words, void* elements,
+  template <typename Word>
+  static void unpack(const KeyCode& code, Packing packing, const Word* __restrict words, void* elements,
                      int64_t count) {
     const Keys keys(code);
     for (int64_t i = 0; i < count; ++i) {
-      static_cast<Stored*>(elements)[i] = keys.mirrored((words[i] + static_cast<Key>(least)) ^ keys.flip);
+      const auto kept = static_cast<Key>((words[i] ^ static_cast<Word>(kWideWordBase)) >> packing.index_bits);
+      static_cast<Stored*>(elements)[i] = keys.mirrored((kept + static_cast<Key>(packing.least)) ^ keys.flip);
     }
   }
 
@@ -162,7 +164,9 @@ struct Keys {
     return found;
   }
 
-  static KeyKernels kernels() { return {range, pack<uint32_t>, pack<uint64_t>, unpack, keys_at, candidates}; }
+  static KeyKernels kernels() {
+    return {range, pack<uint32_t>, pack<uint64_t>, unpack<uint32_t>, unpack<uint64_t>, keys_at, candidates};
+  }
 };
 
 }  // namespace

@@ -32,8 +32,9 @@ struct KeyKernels {
   KeyRange (*range)(const KeyCode&, const void* elements, int64_t begin, int64_t end);
   void (*pack_narrow)(const KeyCode&, Packing, const void* elements, uint32_t* words, int64_t begin, int64_t end);
   void (*pack_wide)(const KeyCode&, Packing, const void* elements, uint64_t* words, int64_t begin, int64_t end);
-  // Undoes pack_narrow with no bits dropped and no index.
-  void (*unpack)(const KeyCode&, uint64_t least, const uint32_t* words, void* elements, int64_t count);
+  // These undo a packing that dropped no bits.
+  void (*unpack_narrow)(const KeyCode&, Packing, const uint32_t* words, void* elements, int64_t count);
+  void (*unpack_wide)(const KeyCode&, Packing, const uint64_t* words, void* elements, int64_t count);
   // The keys of the elements that the low bits of the words number.
   void (*keys_at)(const KeyCode&, const void* elements, const uint64_t* words, uint64_t index_mask, uint64_t* keys,
                   int64_t count);
