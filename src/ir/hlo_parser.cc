@@ -64,6 +64,14 @@ struct Context {
     return found->second;
   }
 
+  // Each kind of lack is reported once.
+  void warn(Scanner place, std::string_view lack, std::string_view remedy) {
+    if (warnings == nullptr) place.reject(lack);
+    const std::string message = fmt::format(": {}, so {}, here and wherever else it happens", lack, remedy);
+    const auto is_same = [&](const std::string& earlier) { return earlier.ends_with(message); };
+    if (std::none_of(warnings->begin(), warnings->end(), is_same)) warnings->push_back(place.place() + message);
+  }
+
   void count_copies(int64_t count, Scanner place) {
     copies += count;
     if (copies <= kMaxCopies) return;
@@ -148,9 +156,7 @@ class ComputationParser {
     }
     Scanner start = scanner_;
     if (!scanner_.accept("{...}")) return {{builder_.constant(read_literal(scanner_, shape))}};
-    if (context_.warnings == nullptr) start.expected("the constant's values, which the dump left out");
-    context_.warnings->push_back(start.place() +
-                                 ": the dump left out this constant's values, so ones stand in for them");
+    context_.warn(start, "the dump left out this constant's values", "ones stand in for them");
     return {{builder_.full(shape, 1)}};
   }
 
@@ -249,6 +255,8 @@ class ComputationParser {
       at_opcode.reject(fmt::format("expected an operation that Stretto supports, not '{}'", line.opcode),
                        ErrorCode::kUnimplemented);
     }
+    if (line.opcode == "fma")
+      context_.warn(at_opcode, "Stretto has no fused multiply-add", "the product is rounded too");
     const int first = computation_->size();
     Leaves leaves;
     at_place(at_opcode, [&] { leaves = read_operation(line); });

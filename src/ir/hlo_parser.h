@@ -12,7 +12,8 @@
 namespace stretto {
 
 // A fault throws an error with file:line:column, the line itself, and what was expected.
-// Dumps write large constants as {...}. That is a fault too unless `warnings` is given; then they are full of ones.
+// What can be read only inexactly is a fault too, unless `warnings` is given: a constant that a dump writes as {...}
+// is full of ones, and fma is a multiply and an add.
 Module parse_hlo(std::string_view text, std::string_view file_name = "", std::vector<std::string>* warnings = nullptr);
 
 }  // namespace stretto

@@ -267,6 +267,16 @@ TEST(HloText, ElidedConstantsAreReadOnlyWithAWarning) {
   EXPECT_THAT(warnings, testing::ElementsAre(testing::StartsWith("m.hlo:4:28: ")));
 }
 
+TEST(HloText, FmaIsSplitOnlyWithAWarning) {
+  const std::string text = "e { x = f32[] parameter(0)  y = fma(x, x, x)  z = fma(x, x, y) }";
+  EXPECT_THAT(parse_error(text), HasSubstr("no fused multiply-add"));
+  std::vector<std::string> warnings;
+  EXPECT_EQ(
+      print_hlo(parse_hlo(text, "m.hlo", &warnings), {.names = false}),
+      normalised("e { x = f32[] parameter(0)  a = multiply(x, x)  y = add(a, x)  b = multiply(x, x)  z = add(b, y) }"));
+  EXPECT_EQ(warnings.size(), 1);
+}
+
 TEST(HloErrors, GiveThePlaceAndTheLine) {
   EXPECT_EQ(parse_error("e {\r\n  x = f32[] parameter(0)\r\n  y = f32[] add(x z)\r\n}"),
             "m.hlo:3:19: expected ',' or ')'\n  y = f32[] add(x z)\n                  ^");

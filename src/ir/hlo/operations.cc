@@ -12,8 +12,8 @@ using Value = Builder::Value;
 using Values = Builder::Values;
 
 // HLO's operations that the graph does without.
-constexpr std::string_view kDissolved[] = {"add-dependency", "bitcast",   "call", "domain", "get-dimension-size", "map",
-                                           "recv-done",      "send-done", "tuple"};
+constexpr std::string_view kDissolved[] = {"add-dependency",     "bitcast", "call",      "domain",    "fma",
+                                           "get-dimension-size", "map",     "recv-done", "send-done", "tuple"};
 
 // Whether the graph can take it just as it was written.
 bool is_canonical(const Instruction& instruction) {
@@ -124,6 +124,11 @@ class LineAppender {
   Leaves dissolve() {
     const std::string_view opcode = line_.opcode;
     if (opcode == "call") return inline_call("to_apply");
+    if (opcode == "fma") {
+      Value lhs = array(0);
+      Value multiplied = builder_.binary(kMultiply, lhs, array(1));
+      return {{builder_.binary(kAdd, multiplied, array(2))}};
+    }
     if (opcode == "bitcast") return {{bitcast()}};
     if (opcode == "map")
       return as_leaves(canonical::map(builder_, values_of(builder_, line_.operands), *callee("to_apply").computation));
