@@ -177,7 +177,7 @@ class LineTransform {
     const Complex<T>* chirp = plan_.chirp.data();
     const Complex<T>* filter = plan_.filter.data();
     map(plan_.complex_length, [=](const Complex<V>* x, int64_t i) { return x[i] * chirp[i]; });
-    for (int64_t i = plan_.complex_length; i < plan_.pass_length; ++i) buffers_.values[i] = {};
+    for (int64_t i = plan_.complex_length; i < plan_.pass_length; ++i) buffers_.values[i] = {V{}, V{}};
     run_passes_(buffers_);
     map(plan_.pass_length, [=](const Complex<V>* x, int64_t i) { return swapped(x[i] * filter[i]); });
     run_passes_(buffers_);
