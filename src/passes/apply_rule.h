@@ -13,8 +13,8 @@ using Values = Builder::Values;
 // One value for each result of an instruction, or nothing to keep it.
 using Replacement = std::optional<Values>;
 
-// A rule that replaces an instruction may take its bodies. It never sees a parameter or a get-tuple-element.
-using Rule = std::function<Replacement(Builder&, Instruction&)>;
+// A rule never sees a parameter or a get-tuple-element.
+using Rule = std::function<Replacement(Builder&, const Instruction&)>;
 
 // Empties `computation` and fills it again in order, offering each instruction to `rule`. What a rule builds is offered
 // to it in turn, so it only ever meets operands that it has no more to say about, and one walk reaches a fixed point.

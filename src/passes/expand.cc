@@ -14,7 +14,7 @@ Value widen_narrow_floats(Builder& builder, const Instruction& instruction) {
   return builder.convert(builder.make(instruction.opcode, operands, instruction.attributes), instruction.shape.type);
 }
 
-Replacement expand_instruction(Builder& builder, Instruction& instruction) {
+Replacement expand_instruction(Builder& builder, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kConvolution:
     case Opcode::kDot:
@@ -35,6 +35,14 @@ Replacement expand_instruction(Builder& builder, Instruction& instruction) {
   }
 }
 
+// Most computations have nothing to expand, and asking costs far less than rebuilding them.
+bool needs_expanding(const Computation& computation) {
+  Computation scratch;
+  Builder builder(scratch);
+  return std::any_of(computation.instructions().begin(), computation.instructions().end(),
+                     [&](const auto& instruction) { return expand_instruction(builder, *instruction).has_value(); });
+}
+
 void remove_barriers(Computation& computation) {
   const bool changed = computation.rewrite([](Instruction& instruction) -> Value {
     const bool is_part = instruction.is(Opcode::kGetTupleElement);
@@ -51,7 +59,7 @@ void expand(Module& module) {
   bool changed = false;
   for_each_sequence(*module.entry, [&](Computation& computation) {
     changed |= expand_arg_extrema(computation);
-    changed |= apply_rule(computation, expand_instruction);
+    if (needs_expanding(computation)) changed |= apply_rule(computation, expand_instruction);
   });
   if (changed) simplify(module);
   for_each_sequence(*module.entry, remove_barriers);

@@ -12,7 +12,7 @@ namespace {
 // Straight-line code takes one round. Facts cross the edge of a loop once a round, and seldom for more than three.
 constexpr int kMaxRounds = 8;
 
-Replacement apply_identities(Builder& builder, Instruction& instruction, ValueRanges& ranges) {
+Replacement apply_identities(Builder& builder, const Instruction& instruction, ValueRanges& ranges) {
   if (is_elementwise(instruction.opcode)) return replace_with(simplify_arithmetic(builder, instruction, ranges));
   switch (instruction.opcode) {
     case Opcode::kBroadcast:
@@ -45,7 +45,7 @@ Replacement apply_identities(Builder& builder, Instruction& instruction, ValueRa
 
 bool simplify_instructions(Computation& computation, const ParameterRanges& parameters) {
   ValueRanges ranges(computation, parameters);
-  return apply_rule(computation, [&](Builder& builder, Instruction& instruction) {
+  return apply_rule(computation, [&](Builder& builder, const Instruction& instruction) {
     if (touches_empty_array(instruction)) return simplify_empty(builder, instruction);
     Replacement simpler = apply_identities(builder, instruction, ranges);
     return simpler ? simpler : fold_constants(builder, instruction);
