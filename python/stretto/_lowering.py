@@ -92,6 +92,20 @@ def _if_real(function: Callable[..., Any], default: Rule, context: Any, *operand
     return mlir.lower_fun(function, multiple_results=False)(context, *operands)
 
 
+# jaxlib expands these only for floats of 16 bits or more.
+_NEED_WIDE_FLOATS = frozenset({"bessel_i1e", "erf", "erfc"})
+
+
+def _widened(primitive: str, default: Rule, context: Any, operand: Any) -> Any:
+    dtype = context.avals_out[0].dtype
+    if dtype.itemsize > 1:
+        return default(context, operand)
+    function = getattr(lax, primitive)
+    return mlir.lower_fun(lambda x: function(x.astype(np.float32)).astype(dtype), multiple_results=False)(
+        context, operand
+    )
+
+
 def choose_rule(primitive: str, cpu: Rule | None, default: Rule | None) -> Rule | None:
     """The rule for a primitive that has none registered for Stretto. None stands for the default."""
     if default is None:
@@ -102,6 +116,8 @@ def choose_rule(primitive: str, cpu: Rule | None, default: Rule | None) -> Rule 
         return functools.partial(_as_the_cpu, "branches_platforms", default)
     if primitive in _NEWER_OPERATIONS:
         return functools.partial(_if_real, _NEWER_OPERATIONS[primitive], default)
+    if primitive in _NEED_WIDE_FLOATS:
+        return functools.partial(_widened, primitive, default)
     if cpu is not None and primitive in _LARGEST_WITHOUT_LAPACK:
         return functools.partial(_by_size, _LARGEST_WITHOUT_LAPACK[primitive], cpu, default)
     return None if primitive in _DEFAULT_IS_BETTER else cpu

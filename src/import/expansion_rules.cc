@@ -5,7 +5,9 @@
 #include "base/error.h"
 #include "import/arithmetic.h"
 #include "import/rules.h"
+#include "ir/canonical.h"
 #include "ir/float_format.h"
+#include "ir/own_targets.h"
 
 namespace stretto::bytecode {
 namespace {
@@ -68,13 +70,12 @@ Values batch_norm_grad(Site& site) {
   return {batch.spread(batch.operand(1)) / deviation * projected, of_scale, of_offset};
 }
 
-// Results may depend on the program and its inputs alone, so the seed is the operation's place in the program.
 Array random_bits(Site& site) {
-  Literal seed(Shape{ElementType::kU64, {2}});
-  seed.as<uint64_t>()[0] = hash_combine(site.operation.results.at(0), site.computation().size());
-  const Shape shape = Shape::of_results({seed.shape(), site.shape().with_type(ElementType::kU64)});
-  Value generator =
-      site.make(Opcode::kRngBitGenerator, shape, {site.constant(seed)}, Generator{Generator::Algorithm::kThreeFry});
+  const Shape state{ElementType::kU64, {2}};
+  const CustomCall next{.target = std::string(kNextRandomState), .result_layouts = {{}}, .has_side_effect = true};
+  const Shape shape = Shape::of_results({state, site.shape().with_type(ElementType::kU64)});
+  Value generator = site.make(Opcode::kRngBitGenerator, shape, canonical::custom_call(site, {}, {state}, next),
+                              Generator{Generator::Algorithm::kThreeFry});
   return {site, site.result(generator, 1)};
 }
 

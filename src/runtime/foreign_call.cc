@@ -1,5 +1,7 @@
 #include "runtime/foreign_call.h"
 
+#include "ir/own_targets.h"
+
 namespace stretto {
 namespace {
 
@@ -27,17 +29,35 @@ class OneLibraryThread {
   const ForeignTarget& target_;
 };
 
+Error* next_random_state(ffi::CallFrame* frame) {
+  static std::atomic<uint64_t> draws = 0;
+  auto* state = static_cast<uint64_t*>(frame->results.buffers[0]->data);
+  state[0] = draws++;  // the key
+  state[1] = 0;        // the counter
+  return nullptr;
+}
+
+ForeignTarget find_target(const Instruction& instruction) {
+  const std::string& name = instruction.get<CustomCall>().target;
+  ForeignTarget target;
+  if (name == kNextRandomState && instruction.shape.result_count() == 1 &&
+      instruction.shape.result(0) == Shape{ElementType::kU64, {2}}) {
+    target.stages[static_cast<int>(ffi::Stage::kExecute)] = next_random_state;
+    return target;
+  }
+  const ForeignResolver resolve = foreign_resolver;
+  const char* refusal = resolve != nullptr ? resolve(name.c_str(), &target) : "no handlers are registered";
+  if (refusal != nullptr) fail(ErrorCode::kNotFound, "{}: cannot call '{}': {}", describe(instruction), name, refusal);
+  return target;
+}
+
 }  // namespace
 
 void set_foreign_resolver(ForeignResolver resolver) { foreign_resolver = resolver; }
 
-ForeignCall::ForeignCall(const Instruction& instruction, int threads) : instruction_(instruction) {
+ForeignCall::ForeignCall(const Instruction& instruction, int threads)
+    : instruction_(instruction), target_(find_target(instruction)) {
   const auto& call = instruction.get<CustomCall>();
-  const ForeignResolver resolve = foreign_resolver;
-  const char* refusal = resolve != nullptr ? resolve(call.target.c_str(), &target_) : "no handlers are registered";
-  if (refusal != nullptr) {
-    fail(ErrorCode::kNotFound, "{}: cannot call '{}': {}", describe(instruction), call.target, refusal);
-  }
   attributes_ = encode(call.attributes);
   for (size_t i = 0; i < instruction.operands.size(); ++i) {
     add_buffer(instruction.operands[i]->shape, call.operand_layouts, i);

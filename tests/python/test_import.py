@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.special
 from jax import lax
 from jax.extend.backend import get_compile_options
 from jax.sharding import Mesh, PartitionSpec
@@ -149,7 +150,7 @@ def test_polymorphic_export():
     assert_close(run(exported.call, x), -np.sort(-np.cumsum(x, 0).ravel())[1:4])
 
 
-def test_stateful_generator_is_uniform_and_repeats():
+def test_stateful_generator_is_uniform():
     def draw():
         return lax.rng_uniform(2.0, 4.0, (4000,)), lax.rng_uniform(2.0, 4.0, (4000,)), lax.rng_uniform(-1, 2, (99,))
 
@@ -157,7 +158,24 @@ def test_stateful_generator_is_uniform_and_repeats():
     assert first.min() >= 2 and first.max() < 4 and abs(first.mean() - 3) < 0.05
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.1
     assert set(integers) == {-1, 0, 1}
-    np.testing.assert_array_equal(run(draw)[0], first)
+
+
+def test_stateful_generator_moves_on_and_repeats_from_run_to_run(run_python):
+    code = """
+        draw = lambda *_: jax.lax.rng_uniform(0.0, 1.0, (2,))
+        print(*np.concatenate([draw(), draw(), jax.lax.map(draw, jnp.arange(3)).ravel()]))
+    """
+    drawn = run_python(code)
+    assert len(set(drawn.split())) == 10
+    assert run_python(code, STRETTO_FLAGS="--stretto_backend=interpreter") == drawn
+
+
+@pytest.mark.parametrize("dtype", [jnp.float8_e4m3fn, jnp.float8_e5m2, jnp.float4_e2m1fn])
+@pytest.mark.parametrize("name", ["erf", "erfc", "bessel_i1e"])
+def test_special_functions_of_small_floats(name, dtype):
+    x = np.array([-1.5, 0, 0.5, 1, 3], dtype)
+    exact = getattr(scipy.special, name.removeprefix("bessel_"))(x.astype(np.float64))
+    np.testing.assert_array_equal(getattr(lax, name)(x), exact.astype(dtype))
 
 
 def test_normal_generator():

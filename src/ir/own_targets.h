@@ -1,0 +1,11 @@
+// Custom calls that Stretto both emits and serves.
+#pragma once
+
+#include <string_view>
+
+namespace stretto {
+
+// () -> u64[2], with a side effect: a state for rng-bit-generator. The nth call in a process always gives the same.
+constexpr std::string_view kNextRandomState = "stretto.next_random_state";
+
+}  // namespace stretto
