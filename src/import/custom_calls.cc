@@ -85,7 +85,6 @@ constexpr NamedRule kKnownTargets[] = {
     {"Sharding", pass_operands},
     {"Unpin", pass_operands},
     {"annotate_device_placement", pass_operands},
-    {"dce_sink", nothing},
 };
 
 // Either half of an asynchronous collective, which on one device gives what it is given.

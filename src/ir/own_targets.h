@@ -1,4 +1,4 @@
-// Custom calls that Stretto both emits and serves.
+// Custom calls that Stretto serves itself.
 #pragma once
 
 #include <string_view>
@@ -7,5 +7,8 @@ namespace stretto {
 
 // () -> u64[2], with a side effect: a state for rng-bit-generator. The nth call in a process always gives the same.
 constexpr std::string_view kNextRandomState = "stretto.next_random_state";
+
+// Does nothing. Its side effect keeps its operand's computation in the program.
+constexpr std::string_view kSink = "dce_sink";
 
 }  // namespace stretto

@@ -40,6 +40,7 @@ Error* next_random_state(ffi::CallFrame* frame) {
 ForeignTarget find_target(const Instruction& instruction) {
   const std::string& name = instruction.get<CustomCall>().target;
   ForeignTarget target;
+  if (name == kSink && instruction.shape.result_count() == 0) return target;
   if (name == kNextRandomState && instruction.shape.result_count() == 1 &&
       instruction.shape.result(0) == Shape{ElementType::kU64, {2}}) {
     target.stages[static_cast<int>(ffi::Stage::kExecute)] = next_random_state;
@@ -101,7 +102,8 @@ ffi::Dictionary ForeignCall::encode(const std::vector<ForeignAttribute>& attribu
 }
 
 void ForeignCall::add_buffer(const Shape& shape, const std::vector<Dims>& layouts, size_t position) {
-  if (shape.type != ElementType::kPred && bit_width(shape.type) % 8 != 0) {
+  const bool is_read = target_.stages[static_cast<int>(ffi::Stage::kExecute)] != nullptr;
+  if (is_read && shape.type != ElementType::kPred && bit_width(shape.type) % 8 != 0) {
     fail(ErrorCode::kUnimplemented, "{}: handlers expect {} packed into bytes; bitcast it to uint8 first",
          describe(instruction_), name_of(shape.type));
   }

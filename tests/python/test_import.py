@@ -178,6 +178,16 @@ def test_special_functions_of_small_floats(name, dtype):
     np.testing.assert_array_equal(getattr(lax, name)(x), exact.astype(dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, jnp.int4])
+def test_a_sink_keeps_its_operand_in_the_program(dtype):
+    def sink(x):
+        lax.dce_sink(jnp.sin(x).astype(dtype), prevent_mlir_dce=True)
+        return x
+
+    assert "sine" in jax.jit(sink).lower(2.0).compile().as_text()
+    assert jax.jit(sink)(2.0) == 2
+
+
 def test_normal_generator():
     (drawn,) = run_text("""
       func.func @main() -> tensor<4000xf32> {
