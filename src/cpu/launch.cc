@@ -43,8 +43,8 @@ void TiledLaunch::run_tile(int64_t number, Slots slots, std::byte* worker_scratc
   for (const Stage& stage : stages) {
     const SmallArray<void*, 64> arrays(stage.arguments.size());
     for (size_t i = 0; i < stage.arguments.size(); ++i) {
-      const auto& [location, shifts] = stage.arguments[i];
-      std::byte* address = (location.slot < 0 ? worker_scratch : slots[location.slot]) + location.offset;
+      const auto& [location, shifts, first_byte] = stage.arguments[i];
+      std::byte* address = (location.slot < 0 ? worker_scratch : slots[location.slot]) + location.offset + first_byte;
       for (size_t axis = 0; axis < shifts.size(); ++axis) address += tile[axis] * shifts[axis];
       arrays[i] = address;
     }

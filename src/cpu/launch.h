@@ -18,6 +18,7 @@ using LoopFunction = bool (*)(Slots slots, std::byte* const* constants, const st
 struct Argument {
   Location location;  // with no slot, it lies in the worker's scratch memory
   Dims shifts;        // by axis: the bytes by which the address moves with the tile's index
+  int64_t first_byte = 0;
 };
 
 struct Stage {

@@ -109,7 +109,7 @@ Argument LaunchBuilder::argument(size_t stage, size_t array, const std::vector<L
   const auto room = private_offsets_.find(value);
   const bool is_private = room != private_offsets_.end();
   Argument argument{is_private ? Location{.offset = room->second} : locations[value]};
-  if (work.routine) argument.location.offset += work.routine->first_byte(array);
+  if (work.routine) argument.first_byte = work.routine->first_byte(array);
   if (is_private == work.routine.has_value()) return argument;
   const std::vector<Footprint::Touch>& touches = work.footprint.touches;
   const Footprint::Touch& touch =
@@ -126,6 +126,8 @@ std::unique_ptr<Launch> LaunchBuilder::build(const std::vector<Location>& locati
     for (size_t array = 0; array < work.values.size(); ++array)
       stage.arguments.push_back(argument(i, array, locations));
     if (!work.nest) continue;
+    const Dims first_bytes = rebase_arrays(*work.nest);
+    for (size_t array = 0; array < first_bytes.size(); ++array) stage.arguments[array].first_byte = first_bytes[array];
     std::vector<int> axes;
     for (int dimension : plan_.axes[i]) axes.push_back(work.footprint.dimensions[dimension].variable);
     const bool in_place = writes_over_input(work.footprint, locations);

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "passes/in_place.h"
 #include "schedule/order.h"
 
 namespace stretto::cpu {
@@ -165,8 +166,12 @@ class Planner {
     BranchStep step;
     int64_t arena_bytes = 0;
     double seconds = 0;
+    const Dims donors = branch_donors(*job.instruction);
+    for (size_t i = 0; i < donors.size(); ++i) {
+      if (donors[i] >= 0) task.overwrites.push_back({job.operands[1 + donors[i]], job.results[i], true});
+    }
     for (const auto& body : job.instruction->bodies) {
-      const Sequence& branch = *step.branches.emplace_back(Planner(*body, context_).run());
+      const Sequence& branch = *step.branches.emplace_back(Planner(*body, context_).run(donors));
       arena_bytes = std::max(arena_bytes, branch.arena_bytes);
       seconds = std::max(seconds, branch.seconds);
     }

@@ -115,10 +115,21 @@ void move_transposed_loop_inward(const Nest& nest, const VectorCosts& costs, Loo
 
 // Several registers at once give the processor independent chains to overlap.
 int64_t preferred_width(const Nest& nest, const VectorCosts& costs, int variable, const VectorTarget& target) {
-  int64_t registers = target.register_bytes <= 16 ? 4 : 2;
+  const bool long_chain = costs.operations() > 16 && costs.operations() < 500;
+  int64_t registers = long_chain || target.register_bytes <= 16 ? 4 : 2;
   if (nest.reduction && costs.operations() <= 16) registers = std::max<int64_t>(registers, 128 / target.register_bytes);
   if (costs.has_scattered(variable) || nest.iterations() < 256) registers = 1;
   return std::min<int64_t>(costs.lanes() * registers, 64);
+}
+
+// A multiple of the sum's lanes, unless the last vector of each leaf would then repeat too much.
+int width_along_terms(const Nest& nest, int64_t preferred, int variable) {
+  const Dims& bounds = nest.reduction->bounds;
+  const int64_t length = bounds[1] - bounds[0];
+  int64_t width = std::max(preferred, kLeafLanes);
+  const auto wastes = [&] { return round_up(length, width) * 10 > round_up(length, kLeafLanes) * 11; };
+  while (width > kLeafLanes && (width > std::min(length - 1, nest.variables[variable].extent) || wastes())) width /= 2;
+  return static_cast<int>(width);
 }
 
 // `lengths` are those of the ranges that the vector loop may be given.
@@ -233,7 +244,7 @@ LoopPlan plan_loops(Nest& nest, const Tiles& tiles, const std::vector<int>& axes
   const int variable = plan.vector_variable = costs.best(plan.loops);
   if (variable < 0) return plan;
   if (nest.variables[variable].role == Role::kReduced) {
-    plan.width = kLeafLanes;
+    plan.width = width_along_terms(nest, preferred_width(nest, costs, variable, target), variable);
     return plan;
   }
   move_transposed_loop_inward(nest, costs, plan);

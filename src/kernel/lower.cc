@@ -231,7 +231,8 @@ class FusionLowering {
     const int64_t results = leader.shape.result(0).elements();
     if (!leader.is(Opcode::kReduce) || !tree_combiner(leader.body()) || terms * results < kLeastTermsToCut) return 1;
     const bool keeps_last = leader.dimensions().back() != leader.operands[0]->shape.rank() - 1;
-    if (results >= parallelism_ * (keeps_last ? terms : 1)) return 1;
+    const int64_t leading = product(std::span(leader.operands[0]->shape.dims).first(leader.dimensions().front()));
+    if ((keeps_last ? leading : results) >= parallelism_ || results >= parallelism_ * terms) return 1;
     const auto leaves = static_cast<int64_t>(leaf_bounds(terms).size()) - 1;
     const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(parallelism_)));
     return std::min({leaves, wanted, kMostSubtrees});

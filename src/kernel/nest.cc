@@ -189,6 +189,22 @@ std::vector<int> renumber_arrays(Nest& nest) {
   return former;
 }
 
+Dims rebase_arrays(Nest& nest) {
+  std::map<int, int64_t> starts;
+  Dims bytes;
+  for (const Access& access : accesses_of(nest)) {
+    int64_t& start = starts.try_emplace(access.array, access.index->constant).first->second;
+    start = std::min(start, access.index->constant);
+    bytes.resize(std::max<size_t>(bytes.size(), access.array + 1));
+    bytes[access.array] = start * byte_width(access.type);
+  }
+  for (Leaf& leaf : nest.leaves) {
+    if (leaf.is_load()) leaf.index.constant -= starts[leaf.array];
+  }
+  for_each_store(nest, [&](Store& store) { store.index.constant -= starts[store.array]; });
+  return bytes;
+}
+
 void append_signature(const Nest& nest, std::string& signature) {
   const auto append = [&](auto... numbers) { (append_number(signature, static_cast<int64_t>(numbers)), ...); };
   append(nest.variables.size(), nest.graph.nodes().size(), nest.stores.size(), nest.node_ranges.size());

@@ -125,6 +125,10 @@ std::vector<std::pair<int, int>> overwritable_arrays(const Nest& nest);
 // Numbers the arrays that the nest uses from 0, and returns their former numbers.
 std::vector<int> renumber_arrays(Nest& nest);
 
+// Takes what the offsets into each array have in common out of them, and returns it in bytes. Nests that differ only in
+// where they start are then equal.
+Dims rebase_arrays(Nest& nest);
+
 // Equal for two nests exactly if they compute alike.
 void append_signature(const Nest& nest, std::string& signature);
 

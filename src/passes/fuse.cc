@@ -2,6 +2,7 @@
 
 #include "passes/fuse_loops.h"
 #include "passes/fuse_routines.h"
+#include "passes/in_place.h"
 #include "passes/trip_count.h"
 
 namespace stretto {
@@ -17,6 +18,7 @@ TripCounts fuse(Computation& entry, const std::function<bool(const Instruction&)
     }
   });
   for_each_sequence(entry, [&](Computation& computation) {
+    separate_fills(computation);
     fuse_routines(computation, has_routine);
     fuse_loops(computation);
   });

@@ -5,6 +5,7 @@
 
 #include "numerics/sum_order.h"
 #include "passes/fusibility.h"
+#include "passes/in_place.h"
 #include "passes/outline.h"
 
 namespace stretto {
@@ -12,6 +13,7 @@ namespace {
 
 constexpr int64_t kLoopCostLimit = 1200;
 constexpr int64_t kUnrolledCostLimit = 3000;
+constexpr int kDepthLimit = 400;
 constexpr int64_t kCopyLimit = 64;
 constexpr size_t kRecomputeLimit = 6;
 // An inner loop this long pays for a scalar computation ahead of it.
@@ -30,6 +32,7 @@ struct Use {
   uint64_t path = 0;
   int64_t copies = 1;  // of the code, by unrolled reductions
   Reuse reuse = Reuse::kNone;
+  int depth = 0;  // operations between it and an output
 };
 
 struct Cluster {
@@ -92,6 +95,7 @@ Reuse operand_reuse(const Instruction& user, size_t index) {
 
 // How a cluster reads an operand, given how it reads the user.
 Use operand_use(const Instruction& user, size_t index, Use use) {
+  ++use.depth;
   if (is_elementwise(user.opcode)) return use;
   const Reuse reuse = operand_reuse(user, index);
   use.reuse = std::max(use.reuse, reuse);
@@ -103,11 +107,6 @@ Use operand_use(const Instruction& user, size_t index, Use use) {
   }
   if (term_count(user) <= kUnrolledTerms) use.copies *= term_count(user);
   return use;
-}
-
-size_t updated_operand_count(const Instruction& instruction) {
-  if (instruction.is(Opcode::kScatter)) return instruction.operands.size() / 2;
-  return instruction.is(Opcode::kDynamicUpdateSlice) ? 1 : 0;
 }
 
 const Instruction& underlying(const Instruction* instruction) {
@@ -152,9 +151,10 @@ class LoopFuser {
     } else if (reads_part_of_updated_array(instruction)) {
       // Left to its consumers, the read could come after the update, which would then need a copy of the array.
       clusters_[start_cluster(instruction, level_above_uses(instruction))].sealed = true;
-    } else if (is_index_arithmetic(instruction)) {
+    } else if (is_index_arithmetic(instruction) && !lengthens_long_chain(instruction)) {
       visit_index_arithmetic(instruction);
-    } else if (!instruction.is(Opcode::kCopy) && (is_pointwise(instruction) || unrolled_[instruction.id])) {
+    } else if (!instruction.is(Opcode::kCopy) && !lengthens_long_chain(instruction) &&
+               (is_pointwise(instruction) || unrolled_[instruction.id])) {
       visit_pointwise(instruction);
     } else {
       start_cluster(instruction, level_above_uses(instruction));
@@ -208,7 +208,7 @@ class LoopFuser {
     } else {
       inlined_[instruction.id] = true;
     }
-    pass_to_operands(instruction, Use{cluster});
+    pass_to_operands(instruction, Use{.cluster = cluster, .depth = std::ranges::max(uses, {}, &Use::depth).depth});
   }
 
   bool reads_part_of_updated_array(const Instruction& instruction) const {
@@ -217,6 +217,11 @@ class LoopFuser {
     }
     const Instruction& array = underlying(instruction.operands[0]);
     return updated_in_place_[array.id] && instruction.shape.elements() < array.shape.elements();
+  }
+
+  // Index arithmetic is free, but lowering recurses through it.
+  bool lengthens_long_chain(const Instruction& instruction) {
+    return std::ranges::any_of(uses_[instruction.id], [](const Use& use) { return use.depth > kDepthLimit; });
   }
 
   bool can_compute_in(const Instruction& instruction, const Use& use) {
@@ -323,7 +328,7 @@ class LoopFuser {
   void merge_equal_uses(std::vector<Use>& uses) {
     for (Use& use : uses) {
       use.cluster = find(use.cluster);
-      if (clusters_[use.cluster].kind == Kind::kUnrolled) use = Use{use.cluster};
+      if (clusters_[use.cluster].kind == Kind::kUnrolled) use = Use{.cluster = use.cluster, .depth = use.depth};
     }
     const auto key = [](const Use& use) { return std::pair(use.cluster, use.path); };
     std::ranges::sort(uses, {}, key);

@@ -37,7 +37,7 @@ void initialise_llvm(Isa isa) {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
-    if (const char* o = getenv("LLVM_OPTS")) {
+    if (getenv("LLVM_OPTS")) {
       const char* a[] = {"x"};
       llvm::cl::ParseCommandLineOptions(1, a, "", nullptr, "LLVM_OPTS");
     }

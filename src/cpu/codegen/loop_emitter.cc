@@ -87,7 +87,8 @@ class LoopEmitter {
     }
     const Stage& stage = static_cast<const TiledLaunch&>(launch).stages[0];
     std::vector<Value*> arrays;
-    for (const Argument& argument : stage.arguments) arrays.push_back(address(frame, argument.location));
+    for (const Argument& argument : stage.arguments)
+      arrays.push_back(offset(address(frame, argument.location), argument.first_byte));
     const Function& function = functions_.all()[stage.function];
     emit_nest(e_, *function.nest, function.plan, std::move(arrays), nullptr);
   }

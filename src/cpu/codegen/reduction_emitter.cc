@@ -23,7 +23,8 @@ class ReductionEmitter {
         reduction_(*nest.reduction),
         values_(values),
         variables_(nest.variables_that(Variable::Role::kReduced)),
-        along_terms_(contains(variables_, plan.vector_variable)) {
+        along_terms_(contains(variables_, plan.vector_variable)),
+        width_(plan.width) {
     for (size_t i = 1; i < bounds().size(); ++i) lengths_.insert(bounds()[i] - bounds()[i - 1]);
   }
 
@@ -133,32 +134,34 @@ class ReductionEmitter {
     return fold(0, 1);
   }
 
-  // The last vector steps back to end with the leaf. Its new terms are then moved down to their lanes.
+  // A vector holds one or more rounds of the lanes. The last steps back to end with the leaf, and its new terms are
+  // then moved down to their lanes.
   State leaf_along_terms(Value* first, Value* end) {
     const ValueEmitter::Scope scope(values_);
-    values_.set_width(kLeafLanes);
+    values_.set_width(width_);
     const State start = state_of(&Accumulator::start);
-    const Cells sum(e_, start, 1);
     const Cells next(e_, start, 1);
-    sum.store(zero_, start);
-    const bool has_tail = std::ranges::any_of(lengths_, [](int64_t length) { return length % kLeafLanes != 0; });
-    Value* last = e_.CreateSub(end, e_.int64(kLeafLanes));
-    e_.loop(
-        first, end, kLeafLanes,
-        [&](Value* index) {
-          Value* position = has_tail ? e_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, index, last) : index;
-          store_terms_from(position, has_tail, next);
-          if (has_tail) {
-            e_.branch(e_.CreateICmpSLE(index, last), {},
-                      [&] { next.store(zero_, moved_down(next.load(zero_), e_.CreateSub(end, index), start)); });
-          }
-          sum.store(zero_, combine(sum.load(zero_), next.load(zero_)));
-        },
-        lengths_.contains(0));
+    const Cells sum(e_, lanes_from(start, 0, kLeafLanes), 1);
+    sum.store(zero_, lanes_from(start, 0, kLeafLanes));
+    const bool has_tail = std::ranges::any_of(lengths_, [&](int64_t length) { return length % width_ != 0; });
+    Value* last = e_.CreateSub(end, e_.int64(width_));
+    const auto add_vector = [&](Value* index) {
+      store_terms_from(has_tail ? e_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, index, last) : index, has_tail, next);
+      if (has_tail) {
+        e_.branch(e_.CreateICmpSLE(index, last), {},
+                  [&] { next.store(zero_, moved_down(next.load(zero_), e_.CreateSub(end, index), start)); });
+      }
+      for (int round = 0; round < width_; round += kLeafLanes) {
+        sum.store(zero_, combine(sum.load(zero_), lanes_from(next.load(zero_), round, kLeafLanes)));
+      }
+    };
+    e_.loop(first, end, width_, add_vector, lengths_.contains(0));
 
     State folded = sum.load(zero_);
-    for (int half = kLeafLanes / 2; half > 0; half /= 2)
-      folded = combine(lanes_from(folded, 0, half), lanes_from(folded, half, half));
+    for (int half = kLeafLanes / 2; half > 0; half /= 2) {
+      const State low = lanes_from(folded, 0, half);
+      folded = combine(low, lanes_from(folded, half, half));
+    }
     return folded;
   }
 
@@ -180,9 +183,9 @@ class ReductionEmitter {
   State moved_down(const State& terms, Value* remainder, const State& start) {
     State result(terms.size());
     for (int64_t length : lengths_) {
-      const auto rest = static_cast<int>(length % kLeafLanes);
+      const auto rest = static_cast<int>(length % width_);
       for (size_t i = 0; rest > 0 && i < terms.size(); ++i) {
-        Value* moved = e_.CreateShuffleVector(terms[i], start[i], ascending(kLeafLanes - rest, kLeafLanes));
+        Value* moved = e_.CreateShuffleVector(terms[i], start[i], ascending(width_ - rest, width_));
         result[i] = result[i] == nullptr
                         ? moved
                         : e_.CreateSelect(e_.CreateICmpEQ(remainder, e_.int64(rest)), moved, result[i]);
@@ -196,9 +199,9 @@ class ReductionEmitter {
     const std::vector<LaneIndex> here = coordinates(position, 1);
     const auto in_one_row = [&] { cell.store(zero_, terms(here)); };
     const int64_t extent = nest_.variables[variables_.back()].extent;
-    if (variables_.size() == 1 || (!has_tail && extent % kLeafLanes == 0)) return in_one_row();
+    if (variables_.size() == 1 || (!has_tail && extent % width_ == 0)) return in_one_row();
     Value* left_in_row = e_.CreateSub(e_.int64(extent), here.back().scalar);
-    e_.branch(e_.CreateICmpSGE(left_in_row, e_.int64(kLeafLanes)), in_one_row, [&] {
+    e_.branch(e_.CreateICmpSGE(left_in_row, e_.int64(width_)), in_one_row, [&] {
       std::vector<LaneIndex> split = coordinates(e_.CreateAdd(position, left_in_row), 0);
       Value* lanes = values_.lane_numbers(e_.getInt64Ty(), 1);
       Value* is_early = e_.CreateICmpSLT(lanes, values_.widened(left_in_row));
@@ -240,6 +243,7 @@ class ReductionEmitter {
   ValueEmitter& values_;
   const std::vector<int> variables_;
   const bool along_terms_;
+  const int width_;
   std::set<int64_t> lengths_;  // of the leaves
   Value* const zero_ = e_.int64(0);
 };
