@@ -67,8 +67,7 @@ std::set<TileForm> check_tilings(const Case& dot, const Microkernels& kernels, i
     tiling.subtrees = std::min(steps, random.among({1, 1, 2, 8}));
     tiling.tasks = machine.threads > 1 ? random.between(1, 5) : 1;
     forms.insert(tiling.form);
-    EXPECT_TRUE(
-        dot.is_computed_by(*make_contraction(contraction, dot.arrays()[0].type, choice, machine), machine.threads))
+    EXPECT_TRUE(dot.is_computed_by(*make_contraction(contraction, choice, machine), machine.threads))
         << dot.description() << "form " << static_cast<int>(tiling.form) << ", tile " << tiling.tile_rows << "x"
         << tiling.tile_vectors << ", depth " << tiling.tile_depth << ", subtrees " << tiling.subtrees;
   }

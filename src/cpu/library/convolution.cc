@@ -170,7 +170,7 @@ class WholeConvolution final : public Routine {
     padding_ = std::move(lowering.padding);
     for (const Contraction& contraction : lowering.contractions) {
       const DotChoice choice = choose_dot(contraction, arrays[0].type, machine);
-      contractions_.push_back(make_contraction(contraction, arrays[0].type, choice, machine));
+      contractions_.push_back(make_contraction(contraction, choice, machine));
       contraction_bytes_ = std::max(contraction_bytes_, contractions_.back()->scratch_bytes());
       cycles_ += choice.cycles;
     }

@@ -1,5 +1,6 @@
 #include "cpu/library/dot.h"
 
+#include "base/error.h"
 #include "cpu/library/dot_blocks.h"
 #include "numerics/sum_order.h"
 
@@ -38,14 +39,14 @@ Contraction dot_contraction(const DotDims& dims, const std::vector<View>& arrays
 
 std::unique_ptr<Routine> make_dot(const Instruction& dot, const std::vector<View>& arrays, const Machine& machine) {
   const Contraction contraction = dot_contraction(dot.get<DotDims>(), arrays);
-  const ElementType type = arrays[0].type;
-  return make_contraction(contraction, type, choose_dot(contraction, type, machine), machine);
+  return make_contraction(contraction, choose_dot(contraction, arrays[0].type, machine), machine);
 }
 
-// The width of the largest tile. A few rows read several panels at once, so they need no width of their own.
+// A few rows read several panels at once, so they need no width of their own.
 int64_t dot_panel_width(ElementType type, int64_t /*rows*/, const Machine& machine) {
-  const int64_t vectors = machine.isa == Isa::kAvx2 || is_integer(type) ? 2 : 4;
-  return vectors * machine.vector_bytes() / std::max(4, byte_width(type));
+  const Microkernels* kernels = STRETTO_FOR_ISA(machine.isa, microkernels)(type);
+  STRETTO_CHECK(kernels != nullptr);
+  return kernels->panel_vectors * kernels->vector_bytes / kernels->result_bytes;
 }
 
 }  // namespace stretto::cpu

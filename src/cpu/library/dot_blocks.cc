@@ -3,385 +3,318 @@
 #include <bit>
 #include <cstring>
 
-#include "cpu/library/batch.h"
-#include "cpu/library/dot_offsets.h"
+#include "cpu/library/dot_plan.h"
 #include "numerics/float_mode.h"
 
 namespace stretto::cpu {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
-// A block's rows are taken a strip at a time, which bounds the tables of rows and the packed left.
-constexpr int64_t kStripRows = 96;
+// The arrays' first elements, after any swap.
+struct Starts {
+  const std::byte* left;
+  const std::byte* right;
+  std::byte* result;
 
-// Offsets, and where in a worker's scratch their windows go.
-struct Walk {
-  Offsets offsets;
-  int64_t buffer = 0;
-
-  Offsets::Window window(int64_t first, int64_t count, std::byte* scratch) const {
-    return offsets.window(first, count, scratch + buffer);
-  }
+  Starts(const DotPlan& plan, void* const* arrays)
+      : left(static_cast<const std::byte*>(arrays[plan.tiling.swap_operands ? 1 : 0]) + plan.left.start),
+        right(static_cast<const std::byte*>(arrays[plan.tiling.swap_operands ? 0 : 1]) + plan.right.start),
+        result(static_cast<std::byte*>(arrays[2]) + plan.result.start) {}
 };
 
-struct ArrayWalks {
-  int64_t start = 0;
-  Offsets batches;
-  Walk rows, vectors, terms;
-  std::array<int64_t, kMostLanes> lanes = {};
-};
-
-// Vectors in scratch, by two indices.
-struct Buffer {
-  int64_t start = 0;
-  int64_t outer_bytes = 0;
-  Dims outer, vectors;
-};
-
-Dims multiples(int64_t count, int64_t step) {
-  Dims values(count);
-  for (int64_t i = 0; i < count; ++i) values[i] = i * step;
-  return values;
+// Calls body(first, end, worker) on ranges that cover `count` pieces.
+template <typename Body>
+void share_out(int64_t count, int64_t tasks, ThreadPool& pool, const Body& body) {
+  if (tasks == 1) return body(0, count, 0);
+  pool.parallel_for(tasks,
+                    [&](int64_t task, int worker) { body(task * count / tasks, (task + 1) * count / tasks, worker); });
 }
 
-// Rounded to an odd number of cache lines, so that things this far apart spread over a cache's sets.
-int64_t staggered(int64_t bytes) {
-  return bytes < 4 * kLineBytes ? bytes : (ceil_div(bytes, kLineBytes) | 1) * kLineBytes;
+void set_bounds(const DotPlan& plan, int64_t step, TileWork& work) {
+  const int64_t* bounds = &plan.leaf_bounds[step << plan.tiling.tile_depth];
+  for (int leaf = 0; leaf <= 1 << plan.tiling.tile_depth; ++leaf) work.bounds[leaf] = bounds[leaf] - bounds[0];
 }
 
 template <int kBytes>
 void scatter_lanes(const std::byte* source, std::byte* target, int64_t lanes, int64_t lane_bytes) {
+  if (lane_bytes == kBytes && lanes * kBytes % 16 == 0) {
+    for (int64_t at = 0; at < lanes * kBytes; at += 16) std::memcpy(target + at, source + at, 16);
+    return;
+  }
   for (int64_t lane = 0; lane < lanes; ++lane) std::memcpy(target + lane * lane_bytes, source + lane * kBytes, kBytes);
 }
 
-class BlockedContraction final : public Routine {
+// One thread's work on one block.
+class BlockWorker {
  public:
-  BlockedContraction(const Contraction& contraction, ElementType type, const DotChoice& choice, const Machine& machine)
-      : kernels_(*choice.kernels),
-        tiling_(choice.tiling),
-        arrangement_(arrange(contraction, tiling_, kernels_).value()),
-        bounds_(contraction.leaf_bounds),
-        flushes_(type == ElementType::kBF16),
-        stores_directly_(arrangement_.has_whole_vectors(&Axis::result)),
-        workers_(tiling_.tasks > 1 ? machine.threads : 1),
-        vector_bytes_(arrangement_.lanes * kernels_.result_bytes),
-        rows_(elements_of(arrangement_.rows)),
-        vectors_(arrangement_.vectors()),
-        row_blocks_(ceil_div(rows_, tiling_.block_rows)),
-        vector_blocks_(ceil_div(vectors_, tiling_.block_vectors)),
-        blocks_(elements_of(arrangement_.batches) * row_blocks_ * vector_blocks_),
-        steps_((static_cast<int64_t>(bounds_.size() - 1) >> tiling_.tile_depth) / tiling_.subtrees),
-        strip_rows_(
-            round_up(ceil_div(tiling_.block_rows, ceil_div(tiling_.block_rows, kStripRows)), tiling_.tile_rows)) {
-    for (size_t leaf = 0, leaves = 1 << tiling_.tile_depth; leaf + 1 < bounds_.size(); leaf += leaves) {
-      step_terms_ = std::max(step_terms_, bounds_[leaf + leaves] - bounds_[leaf]);
-    }
-    const bool swap = tiling_.swap_operands;
-    left_ = walks_of(&Axis::left, swap ? contraction.right_start : contraction.left_start, kernels_.operand_bytes);
-    right_ = walks_of(&Axis::right, swap ? contraction.left_start : contraction.right_start, kernels_.operand_bytes);
-    result_ = walks_of(&Axis::result, contraction.result_start, kernels_.result_bytes);
-    plan_covers();
-    plan_packing();
-    plan_sums();
-  }
-
-  int64_t scratch_bytes() const override {
-    return workers_ * own_.bytes() + (tiling_.subtrees > 1 ? blocks_ * tiling_.subtrees * level_bytes_ : 0);
-  }
-
-  void run(void* const* arrays, std::byte* scratch, ThreadPool& pool) const override {
-    if (flushes_) {
-      const FloatModeScope scope(Subnormals::kFlush);
-      run_tasks(arrays, scratch, pool);
-    } else {
-      run_tasks(arrays, scratch, pool);
-    }
-  }
-
- private:
-  struct Block {
-    int64_t batch = 0, down = 0, across = 0;
-  };
-
-  // What one thread works with.
-  struct Memory {
-    const std::byte* left;
-    const std::byte* right;
-    std::byte* result;
-    std::byte* own;
-    std::byte* subtree_sums;  // by block, then subtree
-  };
-
-  ArrayWalks walks_of(int64_t Axis::* array, int64_t start, int64_t bytes) {
-    const auto steps_of = [&](const std::vector<Axis>& axes) {
-      std::vector<Offsets::Step> steps;
-      steps.reserve(axes.size() + 1);
-      for (const Axis& axis : axes) steps.push_back({axis.size, axis.*array * bytes});
-      return steps;
+  BlockWorker(const DotPlan& plan, const Starts& starts, const BlockIndex& block, std::byte* scratch)
+      : plan_(plan), block_(block), scratch_(scratch), rows_(plan.rows_in(block)), vectors_(plan.vectors_in(block)) {
+    const int64_t first = block.across * plan.tiling.block_vectors;
+    const auto place = [&](const ArrayWalks& walks, auto* start, auto& array) {
+      const Offsets::Window vectors = walks.vectors.window(first, vectors_, scratch);
+      array.data = start + walks.batches.at(block.batch) + vectors.base;
+      array.vectors = vectors.table;
     };
-    const auto walk = [&](Offsets offsets) {
-      const int64_t buffer = own_.add(offsets.buffer_bytes());
-      return Walk{std::move(offsets), buffer};
-    };
-    const Axis& run = arrangement_.run;
-    const int64_t lane_bytes = run.*array * bytes;
-    std::vector<Offsets::Step> vectors = steps_of(arrangement_.columns);
-    vectors.push_back({arrangement_.vectors_in_run(), arrangement_.lanes * lane_bytes});
-    const int64_t last_vector = std::max<int64_t>(0, run.size - arrangement_.lanes) * lane_bytes;
-
-    ArrayWalks walks = {start * bytes, Offsets(steps_of(arrangement_.batches), 256),
-                        walk(Offsets(steps_of(arrangement_.rows), strip_rows_)),
-                        walk(Offsets(std::move(vectors), tiling_.block_vectors, last_vector))};
-    if (array != &Axis::result) walks.terms = walk(Offsets(steps_of(arrangement_.terms), step_terms_));
-    for (int64_t lane = 0; lane < arrangement_.lanes; ++lane)
-      walks.lanes[lane] = std::min(lane, run.size - 1) * lane_bytes;
-    return walks;
-  }
-
-  int64_t rows_in(const Block& block) const {
-    return std::min(tiling_.block_rows, rows_ - block.down * tiling_.block_rows);
-  }
-  int64_t vectors_in(const Block& block) const {
-    return std::min(tiling_.block_vectors, vectors_ - block.across * tiling_.block_vectors);
-  }
-
-  void plan_covers() {
-    for (int last_across = 0; last_across < 2; ++last_across) {
-      for (int last_down = 0; last_down < 2; ++last_down) {
-        const Block block = {0, last_down * (row_blocks_ - 1), last_across * (vector_blocks_ - 1)};
-        const int64_t rows = rows_in(block);
-        covers_[last_across][last_down][0] = Cover(tiling_, kernels_, std::min(rows, strip_rows_), vectors_in(block));
-        covers_[last_across][last_down][1] = Cover(tiling_, kernels_, (rows - 1) % strip_rows_ + 1, vectors_in(block));
-      }
-    }
-  }
-
-  // The left is packed as rows of adjacent terms, and the right as panels one tile wide.
-  void plan_packing() {
-    if (tiling_.pack_left) {
-      const int64_t vectors = ceil_div(step_terms_, arrangement_.lanes);
-      const int64_t row_bytes = staggered(vectors * vector_bytes_);
-      packed_left_ = {own_.add(strip_rows_ * row_bytes), row_bytes, multiples(strip_rows_, row_bytes),
-                      multiples(vectors, vector_bytes_)};
-      packed_left_terms_ = multiples(step_terms_, kernels_.result_bytes);
-    }
-    if (tiling_.pack_right) {
-      const int64_t width = tiling_.tile_vectors;
-      const int64_t panel_bytes = staggered(step_terms_ * width * vector_bytes_);
-      packed_right_ = {own_.add(ceil_div(tiling_.block_vectors, width) * panel_bytes), width * vector_bytes_,
-                       multiples(step_terms_, width * vector_bytes_), Dims(tiling_.block_vectors)};
-      for (int64_t i = 0; i < tiling_.block_vectors; ++i) {
-        packed_right_.vectors[i] = i / width * panel_bytes + i % width * vector_bytes_;
-      }
-      right_columns_ = own_.add(tiling_.block_vectors * arrangement_.lanes * sizeof(int64_t));
-    }
-  }
-
-  // Finished subtrees wait on a stack, the largest at the bottom, until their neighbours are done.
-  void plan_sums() {
-    const int64_t levels = std::max(std::countr_zero<uint64_t>(steps_), stores_directly_ ? 0 : 1);
-    if (levels == 0 && tiling_.subtrees == 1) return;
-    const int64_t row_bytes = staggered(tiling_.block_vectors * vector_bytes_);
-    level_bytes_ = staggered(round_up(tiling_.block_rows * row_bytes, kLineBytes));
-    sums_ = {own_.add(levels * level_bytes_), row_bytes, multiples(strip_rows_, row_bytes),
-             multiples(tiling_.block_vectors, vector_bytes_)};
-  }
-
-  Block block_at(int64_t index) const {
-    if (index == 0) return {};
-    return {index / row_blocks_ / vector_blocks_, index % row_blocks_, index / row_blocks_ % vector_blocks_};
-  }
-
-  void advance(Block& block) const {
-    if (++block.down < row_blocks_) return;
-    block.down = 0;
-    if (++block.across < vector_blocks_) return;
-    block.across = 0;
-    ++block.batch;
-  }
-
-  void run_tasks(void* const* arrays, std::byte* scratch, ThreadPool& pool) const {
-    const auto memory_of = [&](int worker) {
-      return Memory{static_cast<const std::byte*>(arrays[tiling_.swap_operands ? 1 : 0]) + left_.start,
-                    static_cast<const std::byte*>(arrays[tiling_.swap_operands ? 0 : 1]) + right_.start,
-                    static_cast<std::byte*>(arrays[2]) + result_.start, scratch + worker * own_.bytes(),
-                    scratch + workers_ * own_.bytes()};
-    };
-    const int64_t pieces = blocks_ * tiling_.subtrees;
-    if (tiling_.tasks == 1) {
-      sum_pieces(memory_of(0), 0, pieces);
-    } else {
-      pool.parallel_for(tiling_.tasks, [&](int64_t task, int worker) {
-        sum_pieces(memory_of(worker), task * pieces / tiling_.tasks, (task + 1) * pieces / tiling_.tasks);
-      });
-    }
-    if (tiling_.subtrees == 1) return;
-    constexpr int64_t kBytesWorthThreads = 64 << 10;
-    if (tiling_.tasks == 1 || pieces * level_bytes_ < kBytesWorthThreads) {
-      for (int64_t block = 0; block < blocks_; ++block) add_subtrees(memory_of(0), block);
-    } else {
-      pool.parallel_for(blocks_, [&](int64_t block, int worker) { add_subtrees(memory_of(worker), block); });
-    }
-  }
-
-  // A piece is one subtree of one block.
-  void sum_pieces(const Memory& memory, int64_t first, int64_t end) const {
-    if (tiling_.subtrees == 1) {
-      for (Block block = block_at(first); first < end; ++first, advance(block)) sum_block(memory, block, 0, nullptr);
-      return;
-    }
-    for (int64_t piece = first; piece < end; ++piece) {
-      const int64_t subtree = piece / blocks_;
-      const int64_t block = piece % blocks_;
-      sum_block(memory, block_at(block), subtree,
-                memory.subtree_sums + (block * tiling_.subtrees + subtree) * level_bytes_);
-    }
+    place(plan.left, starts.left, left_);
+    place(plan.right, starts.right, right_);
+    place(plan.result, starts.result, result_);
   }
 
   // The sum goes to `held` if that is given, and otherwise to the result.
-  void sum_block(const Memory& memory, const Block& block, int64_t subtree, std::byte* held) const {
-    const int64_t first_vector = block.across * tiling_.block_vectors;
-    const int64_t vectors = vectors_in(block);
-    const int64_t rows = rows_in(block);
-    const Offsets::Window left_vectors = left_.vectors.window(first_vector, vectors, memory.own);
-    const Offsets::Window right_vectors = right_.vectors.window(first_vector, vectors, memory.own);
-    const std::byte* left = memory.left + left_.batches.at(block.batch) + left_vectors.base;
-    const std::byte* right = memory.right + right_.batches.at(block.batch) + right_vectors.base;
-    const auto& covers = covers_[block.across + 1 == vector_blocks_][block.down + 1 == row_blocks_];
-    std::byte* stack = memory.own + sums_.start;
-    if (tiling_.pack_right) list_right_columns(memory, right_vectors.table, vectors);
-
+  void sum_subtree(int64_t subtree, std::byte* held) const {
+    std::byte* stack = scratch_ + plan_.sums.start;
+    if (plan_.tiling.pack_right) list_right_columns();
     TileWork work;
-    work.earlier_bytes = level_bytes_;
-    work.earlier_row_bytes = sums_.outer_bytes;
-    for (int64_t step = 0; step < steps_; ++step) {
-      const int64_t* bounds = &bounds_[(subtree * steps_ + step) << tiling_.tile_depth];
-      const int leaves = 1 << tiling_.tile_depth;
-      for (int leaf = 0; leaf <= leaves; ++leaf) work.bounds[leaf] = bounds[leaf] - bounds[0];
-      const int64_t terms = bounds[leaves] - bounds[0];
-      const Offsets::Window left_terms = left_.terms.window(bounds[0], terms, memory.own);
-      const Offsets::Window right_terms = right_.terms.window(bounds[0], terms, memory.own);
-      TileOperand right_block = {right + right_terms.base, nullptr, right_vectors.table, right_terms.table,
-                                 right_.lanes.data()};
-      if (tiling_.pack_right) pack_right(memory, right_block, terms, vectors);
-
-      const int64_t waiting = step == 0 ? 0 : std::popcount<uint64_t>(step);
+    work.earlier_bytes = plan_.level_bytes;
+    work.earlier_row_bytes = plan_.sums.outer_bytes;
+    work.prefetching = plan_.prefetching;
+    int64_t waiting = 0;
+    for (int64_t step = 0; step < plan_.steps; ++step) {
+      const bool is_last = step + 1 == plan_.steps;
       work.earlier_count = std::countr_one<uint64_t>(step);
-      const bool is_last = step + 1 == steps_;
-      const bool is_result = is_last && held == nullptr;
-      std::byte* sums = is_last && held != nullptr ? held : stack + (waiting - work.earlier_count) * level_bytes_;
-      const TileResult result = is_result ? result_of(memory, block) : TileResult{};
+      const std::byte* top = stack + std::max<int64_t>(0, waiting - 1) * plan_.level_bytes;
+      waiting -= work.earlier_count;
+      std::byte* sums = is_last && held != nullptr ? held : stack + waiting++ * plan_.level_bytes;
+      sum_step(subtree * plan_.steps + step, work, top, sums, is_last && held == nullptr);
+    }
+  }
 
-      for (int64_t row = 0; row < rows; row += strip_rows_) {
-        const int64_t first_row = block.down * tiling_.block_rows + row;
-        const int64_t strip = std::min(strip_rows_, rows - row);
-        const Offsets::Window left_rows = left_.rows.window(first_row, strip, memory.own);
-        const Offsets::Window right_rows = right_.rows.window(first_row, strip, memory.own);
-        work.left = {left + left_terms.base + left_rows.base, left_rows.table, left_vectors.table, left_terms.table,
-                     left_.lanes.data()};
-        if (tiling_.pack_left) pack_left(memory, work.left, strip, terms);
-        work.right = {right_block.data + right_rows.base, right_rows.table, right_block.vectors, right_block.terms,
-                      right_block.lanes};
-        work.earlier = stack + std::max<int64_t>(0, waiting - 1) * level_bytes_ + row * sums_.outer_bytes;
-        work.result = is_result && stores_directly_
-                          ? strip_of(memory, result, first_row, strip)
-                          : TileResult{sums + row * sums_.outer_bytes, sums_.outer.data(), sums_.vectors.data()};
-        for (const Patch& patch : covers[row + strip == rows]) patch.kernel(work, patch.range);
-        if (is_result && !stores_directly_)
-          scatter(work.result.data, strip_of(memory, result, first_row, strip), strip, vectors);
+  // Adds the block's subtrees, which lie one after another, and stores their sum.
+  void add_subtrees(std::byte* sums) const {
+    const int64_t subtrees = plan_.tiling.subtrees;
+    for (int64_t step = 1; step < subtrees; step *= 2) {
+      for (int64_t first = 0; first < subtrees; first += 2 * step) {
+        plan_.kernels.add(sums + first * plan_.level_bytes, sums + (first + step) * plan_.level_bytes,
+                          rows_ * plan_.sums.outer_bytes);
       }
     }
+    for (int64_t row = 0; row < rows_; row += plan_.strip_rows) scatter_strip(sums, row);
   }
 
-  void add_subtrees(const Memory& memory, int64_t index) const {
-    const Block block = block_at(index);
-    const int64_t rows = rows_in(block);
-    std::byte* sums = memory.subtree_sums + index * tiling_.subtrees * level_bytes_;
-    for (int64_t step = 1; step < tiling_.subtrees; step *= 2) {
-      for (int64_t subtree = 0; subtree < tiling_.subtrees; subtree += 2 * step) {
-        kernels_.add(sums + subtree * level_bytes_, sums + (subtree + step) * level_bytes_, rows * sums_.outer_bytes);
+ private:
+  int64_t strip_at(int64_t row) const { return std::min(plan_.strip_rows, rows_ - row); }
+
+  // Narrows `array` to the strip that starts at `row`.
+  template <typename Array>
+  Array strip_of(Array array, const Walk& rows, int64_t row) const {
+    const Offsets::Window window = rows.window(block_.down * plan_.tiling.block_rows + row, strip_at(row), scratch_);
+    array.data += window.base;
+    array.rows = window.table;
+    return array;
+  }
+
+  TileOperand terms_of(const TileOperand& operand, const ArrayWalks& walks, int64_t first, int64_t count) const {
+    const Offsets::Window window = walks.terms.window(first, count, scratch_);
+    return {operand.data + window.base, nullptr, operand.vectors, window.table, walks.lanes.data()};
+  }
+
+  void sum_step(int64_t step, TileWork& work, const std::byte* earlier, std::byte* sums, bool is_result) const {
+    set_bounds(plan_, step, work);
+    const int64_t first_term = plan_.leaf_bounds[step << plan_.tiling.tile_depth];
+    const int64_t terms = work.bounds[1 << plan_.tiling.tile_depth];
+    const TileOperand left = terms_of(left_, plan_.left, first_term, terms);
+    TileOperand right = terms_of(right_, plan_.right, first_term, terms);
+    if (plan_.tiling.pack_right) right = pack_right(right, terms);
+
+    for (int64_t row = 0; row < rows_; row += plan_.strip_rows) {
+      work.left = strip_of(left, plan_.left.rows, row);
+      if (plan_.tiling.pack_left) work.left = pack_left(work.left, strip_at(row), terms);
+      work.right = strip_of(right, plan_.right.rows, row);
+      work.earlier = earlier + row * plan_.sums.outer_bytes;
+      if (is_result && plan_.stores_directly) {
+        work.result = strip_of(result_, plan_.result.rows, row);
+      } else {
+        work.result = {sums + row * plan_.sums.outer_bytes, plan_.sums.outer.data(), plan_.sums.vectors.data()};
       }
-    }
-    const TileResult result = result_of(memory, block);
-    for (int64_t row = 0; row < rows; row += strip_rows_) {
-      const int64_t strip = std::min(strip_rows_, rows - row);
-      scatter(sums + row * sums_.outer_bytes, strip_of(memory, result, block.down * tiling_.block_rows + row, strip),
-              strip, vectors_in(block));
+      for (const Patch& patch : plan_.cover_of(block_, row + plan_.strip_rows >= rows_))
+        patch.kernel(work, patch.range);
+      if (is_result && !plan_.stores_directly) scatter_strip(sums, row);
     }
   }
 
-  // A block's place in the result, still without its rows.
-  TileResult result_of(const Memory& memory, const Block& block) const {
-    const Offsets::Window vectors =
-        result_.vectors.window(block.across * tiling_.block_vectors, vectors_in(block), memory.own);
-    return {memory.result + result_.batches.at(block.batch) + vectors.base, nullptr, vectors.table};
-  }
-
-  TileResult strip_of(const Memory& memory, const TileResult& result, int64_t first_row, int64_t count) const {
-    const Offsets::Window rows = result_.rows.window(first_row, count, memory.own);
-    return {result.data + rows.base, rows.table, result.vectors};
-  }
-
-  void scatter(const std::byte* sums, const TileResult& result, int64_t rows, int64_t vectors) const {
-    const int64_t lanes = std::min(arrangement_.lanes, arrangement_.run.size);
-    const int64_t lane_bytes = arrangement_.run.result * kernels_.result_bytes;
-    const bool is_single = kernels_.result_bytes == 4;
-    for (int64_t vector = 0; vector < vectors; ++vector) {
-      for (int64_t row = 0; row < rows; ++row) {
-        const std::byte* source = sums + row * sums_.outer_bytes + vector * vector_bytes_;
-        std::byte* target = result.data + result.rows[row] + result.vectors[vector];
-        is_single ? scatter_lanes<4>(source, target, lanes, lane_bytes)
+  void scatter_strip(const std::byte* sums, int64_t first_row) const {
+    const TileResult result = strip_of(result_, plan_.result.rows, first_row);
+    const int64_t lanes = std::min(plan_.arrangement.lanes, plan_.arrangement.run.size);
+    const int64_t lane_bytes = plan_.arrangement.run.result * plan_.kernels.result_bytes;
+    const int64_t row_bytes = plan_.sums.outer_bytes;
+    const int64_t rows = strip_at(first_row);
+    const bool is_narrow = plan_.kernels.result_bytes == 4;
+    for (int64_t vector = 0; vector < vectors_; ++vector) {
+      const std::byte* source = sums + first_row * row_bytes + vector * plan_.vector_bytes;
+      std::byte* column = result.data + result.vectors[vector];
+      for (int64_t row = 0; row < rows; ++row, source += row_bytes) {
+        std::byte* target = column + result.rows[row];
+        is_narrow ? scatter_lanes<4>(source, target, lanes, lane_bytes)
                   : scatter_lanes<8>(source, target, lanes, lane_bytes);
       }
     }
   }
 
-  void list_right_columns(const Memory& memory, const int64_t* vectors, int64_t count) const {
-    auto* columns = reinterpret_cast<int64_t*>(memory.own + right_columns_);
-    const int64_t lanes = arrangement_.lanes;
-    for (int64_t vector = 0; vector < count; ++vector) {
-      for (int64_t lane = 0; lane < lanes; ++lane) *columns++ = vectors[vector] + right_.lanes[lane];
+  int64_t* right_columns() const { return reinterpret_cast<int64_t*>(scratch_ + plan_.right_columns); }
+
+  void list_right_columns() const {
+    int64_t* column = right_columns();
+    const std::span lanes(plan_.right.lanes.data(), plan_.arrangement.lanes);
+    for (int64_t vector : std::span(right_.vectors, vectors_)) {
+      for (int64_t lane : lanes) *column++ = vector + lane;
     }
   }
 
-  // These point the operand at its packed copy.
-  void pack_right(const Memory& memory, TileOperand& right, int64_t terms, int64_t vectors) const {
-    std::byte* packed = memory.own + packed_right_.start;
-    kernels_.pack({right.data, right.terms, reinterpret_cast<const int64_t*>(memory.own + right_columns_), terms,
-                   vectors * arrangement_.lanes, packed, packed_right_.outer_bytes, packed_right_.vectors.data()});
-    right = {packed, nullptr, packed_right_.vectors.data(), packed_right_.outer.data(), nullptr};
+  TileOperand pack_right(const TileOperand& right, int64_t terms) const {
+    const VectorBuffer& packed = plan_.packed_right;
+    plan_.kernels.pack({right.data, right.terms, right_columns(), terms, vectors_ * plan_.arrangement.lanes,
+                        scratch_ + packed.start, packed.outer.data(), packed.vectors.data()});
+    return {scratch_ + packed.start, nullptr, packed.vectors.data(), packed.outer.data(), nullptr};
   }
 
-  void pack_left(const Memory& memory, TileOperand& left, int64_t rows, int64_t terms) const {
-    std::byte* packed = memory.own + packed_left_.start;
-    kernels_.pack(
-        {left.data, left.rows, left.terms, rows, terms, packed, packed_left_.outer_bytes, packed_left_.vectors.data()});
-    left = {packed, packed_left_.outer.data(), nullptr, packed_left_terms_.data(), nullptr};
+  TileOperand pack_left(const TileOperand& left, int64_t rows, int64_t terms) const {
+    const VectorBuffer& packed = plan_.packed_left;
+    plan_.kernels.pack({left.data, left.rows, left.terms, rows, terms, scratch_ + packed.start, packed.outer.data(),
+                        packed.vectors.data()});
+    return {scratch_ + packed.start, packed.outer.data(), nullptr, plan_.packed_left_terms.data(), nullptr};
   }
 
-  const Microkernels& kernels_;
-  const DotTiling tiling_;
-  const Arrangement arrangement_;
-  const Dims bounds_;
-  const bool flushes_, stores_directly_;
-  const int64_t workers_, vector_bytes_, rows_, vectors_, row_blocks_, vector_blocks_, blocks_;
-  const int64_t steps_;  // in a subtree; a step is the leaves that a tile sums at once
-  const int64_t strip_rows_;
-  int64_t step_terms_ = 1;
-  ScratchLayout own_;  // of each worker
-  int64_t level_bytes_ = 0;
-  int64_t right_columns_ = 0;
-  ArrayWalks left_, right_, result_;
-  Buffer packed_left_, packed_right_, sums_;
-  Dims packed_left_terms_;
-  Cover covers_[2][2][2];  // by whether it is the last block across, the last block down, and the last strip
+  const DotPlan& plan_;
+  const BlockIndex block_;
+  std::byte* const scratch_;
+  const int64_t rows_, vectors_;
+  TileOperand left_ = {}, right_ = {};
+  TileResult result_ = {};
+};
+
+class BlockedContraction final : public Routine {
+ public:
+  BlockedContraction(std::unique_ptr<const DotPlan> plan, int threads)
+      : plan_(std::move(plan)), own_bytes_(plan_->own.bytes()), workers_(plan_->tiling.tasks > 1 ? threads : 1) {}
+
+  int64_t scratch_bytes() const override { return workers_ * own_bytes_ + held_bytes(); }
+
+  void run(void* const* arrays, std::byte* scratch, ThreadPool& pool) const override {
+    const DotPlan& plan = *plan_;
+    const Starts starts(plan, arrays);
+    if (plan.tiling.subtrees > 1) return run_subtrees(starts, scratch, pool);
+    share_out(plan.blocks, plan.tiling.tasks, pool, [&](int64_t first, int64_t end, int worker) {
+      for (BlockIndex block = block_at(first); first < end; ++first, advance(block)) {
+        BlockWorker(plan, starts, block, scratch + worker * own_bytes_).sum_subtree(0, nullptr);
+      }
+    });
+  }
+
+ private:
+  // For the sums of subtrees, by block.
+  int64_t held_bytes() const {
+    return plan_->tiling.subtrees > 1 ? plan_->blocks * plan_->tiling.subtrees * plan_->level_bytes : 0;
+  }
+
+  void run_subtrees(const Starts& starts, std::byte* scratch, ThreadPool& pool) const {
+    const DotPlan& plan = *plan_;
+    const auto held = [&](int64_t block, int64_t subtree) {
+      return scratch + workers_ * own_bytes_ + (block * plan.tiling.subtrees + subtree) * plan.level_bytes;
+    };
+    const auto worker_on = [&](int64_t block, int worker) {
+      return BlockWorker(plan, starts, block_at(block), scratch + worker * own_bytes_);
+    };
+    share_out(plan.blocks * plan.tiling.subtrees, plan.tiling.tasks, pool, [&](int64_t first, int64_t end, int worker) {
+      for (int64_t piece = first; piece < end; ++piece) {
+        const int64_t block = piece % plan.blocks;
+        const int64_t subtree = piece / plan.blocks;
+        worker_on(block, worker).sum_subtree(subtree, held(block, subtree));
+      }
+    });
+    constexpr int64_t kBytesWorthATask = 32 << 10;
+    const int64_t tasks = std::min({ceil_div(held_bytes(), kBytesWorthATask), plan.blocks, plan.tiling.tasks});
+    share_out(plan.blocks, tasks, pool, [&](int64_t first, int64_t end, int worker) {
+      for (int64_t block = first; block < end; ++block) worker_on(block, worker).add_subtrees(held(block, 0));
+    });
+  }
+
+  BlockIndex block_at(int64_t index) const {
+    if (index == 0) return {};
+    const int64_t column = index / plan_->row_blocks;
+    return {column / plan_->vector_blocks, index % plan_->row_blocks, column % plan_->vector_blocks};
+  }
+
+  void advance(BlockIndex& block) const {
+    if (++block.down < plan_->row_blocks) return;
+    block.down = 0;
+    if (++block.across < plan_->vector_blocks) return;
+    block.across = 0;
+    ++block.batch;
+  }
+
+  const std::unique_ptr<const DotPlan> plan_;
+  const int64_t own_bytes_, workers_;
+};
+
+// Where each matrix is one strip of one step, with nothing to pack, a call only fills in three addresses.
+class DirectContraction final : public Routine {
+ public:
+  static bool suits(const DotPlan& plan) {
+    return plan.own.bytes() == 0 && plan.steps * plan.tiling.subtrees == 1 && plan.rows <= plan.strip_rows &&
+           plan.row_blocks * plan.vector_blocks == 1;
+  }
+
+  explicit DirectContraction(std::unique_ptr<const DotPlan> whole_plan) : plan_(std::move(whole_plan)) {
+    const DotPlan& plan = *plan_;
+    const auto operand = [](const ArrayWalks& walks) {
+      return TileOperand{nullptr, walks.rows.offsets.table(), walks.vectors.offsets.table(),
+                         walks.terms.offsets.table(), walks.lanes.data()};
+    };
+    work_.left = operand(plan.left);
+    work_.right = operand(plan.right);
+    work_.result = {nullptr, plan.result.rows.offsets.table(), plan.result.vectors.offsets.table()};
+    work_.prefetching = plan.prefetching;
+    set_bounds(plan, 0, work_);
+  }
+
+  void run(void* const* arrays, std::byte* /*scratch*/, ThreadPool& pool) const override {
+    const DotPlan& plan = *plan_;
+    const Starts starts(plan, arrays);
+    share_out(plan.blocks, plan.tiling.tasks, pool, [&](int64_t first, int64_t end, int /*worker*/) {
+      TileWork work = work_;
+      const Cover& cover = plan.cover_of({}, true);
+      for (int64_t batch = first; batch < end; ++batch) {
+        work.left.data = starts.left + plan.left.batches.at(batch);
+        work.right.data = starts.right + plan.right.batches.at(batch);
+        work.result.data = starts.result + plan.result.batches.at(batch);
+        for (const Patch& patch : cover) patch.kernel(work, patch.range);
+      }
+    });
+  }
+
+ private:
+  const std::unique_ptr<const DotPlan> plan_;
+  TileWork work_ = {};
+};
+
+// Sums of bf16 take subnormals as zero, whatever the program's mode.
+class WithoutSubnormals final : public Routine {
+ public:
+  explicit WithoutSubnormals(std::unique_ptr<Routine> routine) : routine_(std::move(routine)) {}
+
+  int64_t scratch_bytes() const override { return routine_->scratch_bytes(); }
+
+  void run(void* const* arrays, std::byte* scratch, ThreadPool& pool) const override {
+    const FloatModeScope scope(Subnormals::kFlush);
+    routine_->run(arrays, scratch, pool);
+  }
+
+ private:
+  const std::unique_ptr<Routine> routine_;
 };
 
 }  // namespace
 
-std::unique_ptr<Routine> make_contraction(const Contraction& contraction, ElementType type, const DotChoice& choice,
+std::unique_ptr<Routine> make_contraction(const Contraction& contraction, const DotChoice& choice,
                                           const Machine& machine) {
-  return std::make_unique<BlockedContraction>(contraction, type, choice, machine);
+  auto plan = std::make_unique<const DotPlan>(contraction, choice, machine);
+  std::unique_ptr<Routine> routine;
+  if (DirectContraction::suits(*plan)) {
+    routine = std::make_unique<DirectContraction>(std::move(plan));
+  } else {
+    routine = std::make_unique<BlockedContraction>(std::move(plan), machine.threads);
+  }
+  if (choice.kernels->is_bf16) return std::make_unique<WithoutSubnormals>(std::move(routine));
+  return routine;
 }
 
 }  // namespace stretto::cpu

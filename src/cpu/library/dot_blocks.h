@@ -7,7 +7,7 @@
 namespace stretto::cpu {
 
 // Its arrays are the left, the right and the result. `choice` is one made for this contraction and machine.
-std::unique_ptr<Routine> make_contraction(const Contraction& contraction, ElementType type, const DotChoice& choice,
+std::unique_ptr<Routine> make_contraction(const Contraction& contraction, const DotChoice& choice,
                                           const Machine& machine);
 
 }  // namespace stretto::cpu

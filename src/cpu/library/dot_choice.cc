@@ -47,8 +47,10 @@ class CostModel {
     const int64_t vector_bytes = arrangement_.lanes * kernels_.result_bytes;
     const bool reuses_right = tiling.pack_right || (rows > tiling.tile_rows && !is_lanewise(tiling.form));
     const int64_t in_cache = machine_.l2_bytes / 2 / (vector_bytes * leaf_terms_ << tiling.tile_depth);
-    const int64_t widest = reuses_right ? std::min<int64_t>(in_cache, kMostPackedVectors) : kMostUnpackedVectors;
     const int64_t unit = tiling.tile_vectors;
+    int64_t widest = reuses_right ? std::min<int64_t>(in_cache, kMostPackedVectors) : kMostUnpackedVectors;
+    // Finishing one tile's leaves before the next tile's reads each lane from end to end.
+    if (is_transposed(tiling.form) && leaves > 1) widest = unit;
     tiling.block_vectors = part_size(vectors, ceil_div(vectors, std::max(unit, widest / unit * unit)), unit);
 
     // Sums that wait for later leaves, or to be scattered, should not push the right out of the cache too often.
@@ -64,7 +66,7 @@ class CostModel {
 
   // For all of its terms.
   double block_cycles(const DotTiling& tiling) const {
-    double per_term = packing_cycles(tiling);
+    double per_term = packing_cycles(tiling) + striding_cycles(tiling);
     double per_leaf = kBlockCycles;
     for (const Patch& patch : Cover(tiling, kernels_, tiling.block_rows, tiling.block_vectors)) {
       const double tiles = real((patch.range.end_row - patch.range.first_row) / patch.rows) *
@@ -102,17 +104,25 @@ class CostModel {
     return leaf_terms_ > 32;
   }
 
+  int64_t right_term_bytes() const {
+    return arrangement_.terms.empty() ? 0 : std::abs(arrangement_.terms.back().right) * kernels_.operand_bytes;
+  }
   bool right_is_far() const {
-    if (arrangement_.terms.empty()) return false;
-    const int64_t stride = std::abs(arrangement_.terms.back().right) * kernels_.operand_bytes;
-    return stride > kNearBytes && leaf_terms_ * vectors * kernels_.vector_bytes > machine_.l1_bytes;
+    return right_term_bytes() > kNearBytes && leaf_terms_ * right_term_bytes() > machine_.l1_bytes;
+  }
+
+  // What one term of one tile loses to operands that are not packed.
+  double unpacked_cycles(const DotTiling& tiling) const {
+    const bool right_has_gaps = right_term_bytes() > kernels_.panel_vectors * kernels_.vector_bytes;
+    const double right = tiling.pack_right ? 0 : right_is_far() ? 0.9 : right_has_gaps ? 0.15 : 0;
+    return right + (!tiling.pack_left && left_is_far() ? 1 : 0);
   }
 
   // For one term of one tile.
   double term_cycles(const DotTiling& tiling, int tile_rows, int tile_vectors) const {
     const double sums = tile_rows * tile_vectors;
     const double latency = kFmaLatency / (1 << tiling.tile_depth);
-    const double transposing = 0.35 * real(arrangement_.lanes) / kernels_.vector_bytes * 16;
+    const double transposing = 0.3 * real(arrangement_.lanes) + 0.3;
     switch (tiling.form) {
       case TileForm::kTransposed:
         return std::max(latency, sums * transposing) + 0.1 * sums;
@@ -127,11 +137,17 @@ class CostModel {
     const double loads = tile_rows + tile_vectors;
     const bool converts = tiling.form != TileForm::kWidened && kernels_.operand_bytes < kernels_.result_bytes;
     const double streaming = tile_vectors * kernels_.vector_bytes / kL2BytesPerCycle;
-    const double busy = std::max({sums / 2, loads / 2, streaming}) + (converts ? 0.5 : 0.05) * loads;
+    const double busy = std::max({sums / 2, loads / 2, streaming}) + (converts ? 0.5 : 0.05) * loads + 0.1 * streaming;
     if (tiling.form == TileForm::kSweep) return 1.25 * busy + 0.25 * sums;
-    return std::max(busy, latency + 0.01 * loads) +
-           (!tiling.pack_right && right_is_far() ? 0.6 * tile_vectors + 1 : 0) +
-           (!tiling.pack_left && left_is_far() ? 1 : 0);
+    return std::max(busy, latency + 0.01 * loads) + unpacked_cycles(tiling);
+  }
+
+  // For one term of one block: the wait for a right that tiles fetch in short pieces from beyond the L2 cache.
+  double striding_cycles(const DotTiling& tiling) const {
+    const bool is_large =
+        batches * terms * vectors * arrangement_.lanes * kernels_.operand_bytes > 2 * machine_.l2_bytes;
+    const bool strides = tiling.form == TileForm::kOuter && !tiling.pack_right && right_is_far();
+    return is_large && strides ? 5 * real(tiling.block_vectors) : 0;
   }
 
   // For one term of one block.

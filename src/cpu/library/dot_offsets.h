@@ -28,6 +28,9 @@ class Offsets {
   // The size of the buffer that `window` needs.
   int64_t buffer_bytes() const { return buffer_bytes_; }
 
+  // The first window, if no buffer is needed.
+  const int64_t* table() const { return table_.data(); }
+
   Window window(int64_t first, int64_t count, std::byte* buffer) const {
     if (first + count <= static_cast<int64_t>(table_.size())) return {0, table_.data() + first};
     if (first + count <= evenly_spaced_) return {first * steps_[0].bytes, table_.data()};
@@ -38,6 +41,7 @@ class Offsets {
 
   int64_t at(int64_t index) const {
     if (index < static_cast<int64_t>(table_.size())) return table_[index];
+    if (index < evenly_spaced_) return index * steps_[0].bytes;
     int64_t offset = 0;
     fill(index, 1, &offset);
     return offset;

@@ -10,6 +10,7 @@
 
 namespace stretto::cpu {
 
+constexpr int64_t kLineBytes = 64;
 constexpr int kMostTileRows = 8;
 constexpr int kMostTileVectors = 8;
 constexpr int kMostTileLeaves = 4;
@@ -29,6 +30,9 @@ enum class TileForm : uint8_t {
 constexpr int kTileForms = 7;
 
 constexpr bool is_lanewise(TileForm form) { return form >= TileForm::kLanewise; }
+constexpr bool is_transposed(TileForm form) {
+  return form == TileForm::kTransposed || form == TileForm::kLanewiseTransposed;
+}
 
 // An element lies at data + rows[row] + vectors[vector] + terms[term] + lanes[lane]. Only lanewise forms read the
 // left's vectors and the right's rows, and only transposed ones read lanes, which are otherwise adjacent.
@@ -46,6 +50,12 @@ struct TileResult {
   const int64_t* vectors;
 };
 
+// What to fetch early. Zero means nothing.
+struct Prefetching {
+  bool sums;                                // a tile's earlier sums and its place in the result
+  int64_t left_bytes, left_bytes_per_tile;  // of each row of the tiles below
+};
+
 // Sums a subtree of one, two or four leaves, adds the sums of earlier subtrees, and stores that.
 struct TileWork {
   TileOperand left, right;
@@ -54,6 +64,7 @@ struct TileWork {
   // The first sum to add. Each further one lies `earlier_bytes` below the last. A row's vectors are adjacent.
   const std::byte* earlier;
   int64_t earlier_count, earlier_bytes, earlier_row_bytes;
+  Prefetching prefetching;
 };
 
 // A whole number of tiles.
@@ -62,14 +73,14 @@ struct TileRange {
 };
 
 // Copies source + outer[o] + inner[i], in the result's type, to lane i % lanes of the vector at
-// target + o * target_outer_bytes + target_vectors[i / lanes]. Lanes past the last repeat it.
+// target + target_outer[o] + target_vectors[i / lanes]. Lanes past the last repeat it.
 struct PackWork {
   const std::byte* source;
   const int64_t* outer;
   const int64_t* inner;
   int64_t outer_count, inner_count;  // the latter fills at most kMostPackedVectors
   std::byte* target;
-  int64_t target_outer_bytes;
+  const int64_t* target_outer;
   const int64_t* target_vectors;
 };
 
@@ -78,6 +89,8 @@ using TileKernel = void (*)(const TileWork&, const TileRange&);
 // For one type and instruction set.
 struct Microkernels {
   int operand_bytes, result_bytes, vector_bytes;
+  int panel_vectors;  // the width of the largest tile
+  bool is_bf16;
   // By form, log2 of the leaves, rows - 1 and vectors - 1. Where a tile exists, so do all smaller ones, except that
   // kSweep has one width for each number of rows, and leaves the rest to kOuter.
   TileKernel tiles[kTileForms][3][kMostTileRows][kMostTileVectors];

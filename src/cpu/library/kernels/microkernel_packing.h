@@ -22,18 +22,17 @@ void pack_scattered(const PackWork& work, int64_t vector) {
     lanes[lane] = work.inner[lesser(vector * A::kLanes + lane, work.inner_count - 1)];
   }
   const std::byte* source = work.source;
-  const int64_t step = work.target_outer_bytes;
   const int64_t* end = work.outer + work.outer_count;
+  const int64_t* place = work.target_outer;
   std::byte* target = work.target + work.target_vectors[vector];
   for (const int64_t* outer = work.outer; outer < end;) {
     if (end - outer >= A::kGroup && are_adjacent<A, A::kGroup>(outer)) {
       typename A::Vector vectors[A::kGroup];
       A::load_transposed(source + *outer, lanes, vectors);
-      STRETTO_UNROLL for (int g = 0; g < A::kGroup; ++g, target += step) write(target, vectors[g]);
+      STRETTO_UNROLL for (int g = 0; g < A::kGroup; ++g) write(target + *place++, vectors[g]);
       outer += A::kGroup;
     } else {
-      write(target, A::gather(source + *outer++, lanes));
-      target += step;
+      write(target + *place++, A::gather(source + *outer++, lanes));
     }
   }
 }
@@ -46,12 +45,14 @@ struct VectorMove {
 template <typename A, int kOuter>
 STRETTO_INLINE void pack_adjacent(const PackWork& work, int64_t outer, const VectorMove* moves, int64_t count) {
   const std::byte* sources[kOuter];
-  STRETTO_UNROLL for (int i = 0; i < kOuter; ++i) sources[i] = work.source + work.outer[outer + i];
-  const int64_t step = work.target_outer_bytes;
-  std::byte* target = work.target + outer * step;
+  std::byte* targets[kOuter];
+  STRETTO_UNROLL for (int i = 0; i < kOuter; ++i) {
+    sources[i] = work.source + work.outer[outer + i];
+    targets[i] = work.target + work.target_outer[outer + i];
+  }
   for (int64_t index = 0; index < count; ++index) {
     const VectorMove move = moves[index];
-    STRETTO_UNROLL for (int i = 0; i < kOuter; ++i) write(target + move.to + i * step, A::load(sources[i] + move.from));
+    STRETTO_UNROLL for (int i = 0; i < kOuter; ++i) write(targets[i] + move.to, A::load(sources[i] + move.from));
   }
 }
 

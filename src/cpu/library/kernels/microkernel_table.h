@@ -48,7 +48,7 @@ struct TileTable {
     }
     if constexpr (kPlainFloat && kRows == 1) {
       if constexpr (kSums <= 4) slot(TileForm::kOuter, 1) = multiply_tiles<A, 1, kVectors, 2, false>;
-      if constexpr (kSums <= 3) slot(TileForm::kTransposed) = transpose_tiles<A, kVectors, false>;
+      if constexpr (kSums <= 2) slot(TileForm::kTransposed) = transpose_tiles<A, kVectors, false>;
       if constexpr (kSums <= 2) slot(TileForm::kScalar, 1) = multiply_tiles<typename A::Scalar, 1, kVectors, 2, true>;
       if constexpr (kSums == 1) {
         slot(TileForm::kScalar, 2) = multiply_tiles<typename A::Scalar, 1, 1, 4, true>;
@@ -59,9 +59,14 @@ struct TileTable {
 
   template <int... kShape>
   static constexpr Microkernels make(std::integer_sequence<int, kShape...>) {
-    Microkernels table = {
-        sizeof(typename A::Stored),      sizeof(typename A::Sum), sizeof(typename A::Vector), {}, pack<A>,
-        add_vectors<typename A::Widened>};
+    Microkernels table = {sizeof(typename A::Stored),
+                          sizeof(typename A::Sum),
+                          sizeof(typename A::Vector),
+                          kInteger || kRegisters == 16 ? 2 : 4,
+                          A::kBf16,
+                          {},
+                          pack<A>,
+                          add_vectors<typename A::Widened>};
     (enter<kShape / kMostTileVectors + 1, kShape % kMostTileVectors + 1>(table), ...);
     return table;
   }

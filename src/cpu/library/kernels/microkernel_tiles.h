@@ -31,10 +31,35 @@ struct Sums {
     }
   }
 
+  STRETTO_INLINE void copy_to(Sums& other) const {
+    STRETTO_UNROLL for (int i = 0; i < kRows; ++i) {
+      STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) other.at[i][j] = at[i][j];
+    }
+  }
+
+  // Fetches what `finish` will touch.
+  STRETTO_INLINE static void prefetch(const TileWork& work, int64_t row, int64_t vector) {
+    constexpr int kStep = kLineBytes / sizeof(Vector);
+    for (int64_t level = 0; level < work.earlier_count; ++level) {
+      const std::byte* earlier = earlier_at(work, level, row, vector);
+      STRETTO_UNROLL for (int i = 0; i < kRows; ++i, earlier += work.earlier_row_bytes) {
+        STRETTO_UNROLL for (int j = 0; j < kVectors; j += kStep) __builtin_prefetch(earlier + j * sizeof(Vector));
+      }
+    }
+    STRETTO_UNROLL for (int i = 0; i < kRows; ++i) {
+      const std::byte* target = work.result.data + work.result.rows[row + i];
+      STRETTO_UNROLL for (int j = kVectors - 1; j >= 0; j -= kStep)
+          __builtin_prefetch(target + work.result.vectors[vector + j]);
+    }
+  }
+
+  STRETTO_INLINE static const std::byte* earlier_at(const TileWork& work, int64_t level, int64_t row, int64_t vector) {
+    return work.earlier - level * work.earlier_bytes + row * work.earlier_row_bytes + vector * sizeof(Vector);
+  }
+
   STRETTO_INLINE void finish(const TileWork& work, int64_t row, int64_t vector) {
     for (int64_t level = 0; level < work.earlier_count; ++level) {
-      const std::byte* earlier =
-          work.earlier - level * work.earlier_bytes + row * work.earlier_row_bytes + vector * sizeof(Vector);
+      const std::byte* earlier = earlier_at(work, level, row, vector);
       STRETTO_UNROLL for (int i = 0; i < kRows; ++i, earlier += work.earlier_row_bytes) {
         STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) at[i][j] += read<Vector>(earlier + j * sizeof(Vector));
       }
@@ -53,6 +78,22 @@ struct Sums {
 STRETTO_INLINE const std::byte* pinned(const std::byte* address) {
   asm("" : "+r"(address));
   return address;
+}
+
+// Has `sum` computed by this point. Compilers otherwise start later loads early, and spill sums to make room.
+template <typename Vector>
+STRETTO_INLINE void settle(Vector& sum) {
+#if defined(__aarch64__)
+  if constexpr (sizeof(Vector) == kVectorBytes) asm volatile("" : "+w"(sum));
+#else
+  if constexpr (sizeof(Vector) == kVectorBytes) asm volatile("" : "+v"(sum));
+#endif
+}
+
+// Has `sums` in memory at this point, which leaves the registers to another chain.
+template <typename TileSums>
+STRETTO_INLINE void park(TileSums& sums) {
+  asm volatile("" : "+m"(sums));
 }
 
 // Where one tile's operands start.
@@ -88,7 +129,11 @@ struct Tile {
         sums.at[0][i] = A::fma(A::load(left[i] + left_offset), factors[i], sums.at[0][i]);
       } else {
         const Vector factor = A::splat(A::load_one(left[i] + left_offset));
-        STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) sums.at[i][j] = A::fma(factor, factors[j], sums.at[i][j]);
+        STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) {
+          Vector sum = A::fma(factor, factors[j], sums.at[i][j]);
+          if constexpr (kRows > 1) settle(sum);
+          sums.at[i][j] = sum;
+        }
       }
     }
   }
@@ -102,21 +147,38 @@ struct Tile {
     }
   }
 
+  STRETTO_INLINE TileSums every_other_term(int64_t begin, int64_t end) const {
+    TileSums chain = TileSums::all(0);
+    constexpr int kTogether = kRows * kVectors >= 12 ? 4 : 1;
+    for (; begin + 2 * (kTogether - 1) < end; begin += 2 * kTogether) {
+      STRETTO_UNROLL for (int i = 0; i < kTogether; ++i) add_term(chain, begin + 2 * i);
+    }
+    for (; begin < end; begin += 2) add_term(chain, begin);
+    return chain;
+  }
+
   STRETTO_INLINE void add_block(TileSums& sums, int64_t begin, int64_t end) const {
-    TileSums even = TileSums::all(0);
-    TileSums odd = TileSums::all(0);
     if constexpr (kRows * kVectors <= 4) {
+      TileSums even = TileSums::all(0);
+      TileSums odd = TileSums::all(0);
       for (; begin + 1 < end; begin += 2) {
         add_term(even, begin);
         add_term(odd, begin + 1);
       }
       if (begin < end) add_term(even, begin);
+      even.add(odd);
+      sums.add(even);
     } else {
-      for (int64_t term = begin; term < end; term += 2) add_term(even, term);
-      for (int64_t term = begin + 1; term < end; term += 2) add_term(odd, term);
+      TileSums even;
+      every_other_term(begin, end).copy_to(even);
+      park(even);
+      TileSums odd = every_other_term(begin + 1, end);
+      park(even);
+      odd.add(even);
+      odd.add(sums);
+      odd.copy_to(sums);
+      park(sums);
     }
-    even.add(odd);
-    sums.add(even);
   }
 
   // Several leaves in step are independent chains, which hide each other's latency in a small tile.
@@ -141,10 +203,25 @@ struct Tile {
   }
 };
 
+// Fetches one tile's share of the rows that come next, and returns how far that got.
+inline int64_t prefetch_left(const TileWork& work, int64_t row, int rows, int64_t fetched) {
+  const int64_t end = lesser(fetched + work.prefetching.left_bytes_per_tile, work.prefetching.left_bytes);
+  for (int i = 0; i < rows; ++i) {
+    const std::byte* left = work.left.data + work.left.rows[row + i] + work.left.terms[0];
+    for (int64_t at = fetched; at < end; at += kLineBytes) __builtin_prefetch(left + at, 0, 2);
+  }
+  return end;
+}
+
 template <typename A, int kRows, int kVectors, int kLeaves, bool kLanewise>
 void multiply_tiles(const TileWork& work, const TileRange& range) {
   for (int64_t row = range.first_row; row < range.end_row; row += kRows) {
+    int64_t fetched = row + 2 * kRows <= range.end_row ? 0 : work.prefetching.left_bytes;
     for (int64_t vector = range.first_vector; vector < range.end_vector; vector += kVectors) {
+      if constexpr (kRows > 1) {
+        if (work.prefetching.sums) Sums<A, kRows, kVectors>::prefetch(work, row, vector);
+        if (fetched < work.prefetching.left_bytes) fetched = prefetch_left(work, row + kRows, kRows, fetched);
+      }
       const Tile<A, kRows, kVectors, kLanewise> tile(work, row, vector);
       tile.template sum_leaves<kLeaves>(work).finish(work, row, vector);
     }
@@ -219,8 +296,9 @@ void transpose_tiles(const TileWork& work, const TileRange& range) {
       const TransposedTile<A, kVectors, kLanewise> tile(work, row, vector);
       auto sums = Sums<A, 1, kVectors>::start_of_leaf(work, 0);
       int64_t term = work.bounds[0];
-      for (; term + kLineTerms <= end; term += kLineTerms)
+      for (; term + kLineTerms <= end; term += kLineTerms) {
         tile.template add_groups<kLineGroups>(sums.at[0], work, term);
+      }
       for (; term + A::kGroup <= end; term += A::kGroup) tile.template add_groups<1>(sums.at[0], work, term);
       for (; term < end; ++term) tile.add_single(sums.at[0], work, term);
       sums.finish(work, row, vector);
