@@ -58,13 +58,13 @@ def _fill(name: str, target: _library.ForeignTarget) -> ctypes.Array[ctypes.c_ch
         return _NOT_REGISTERED
     if not isinstance(handlers, dict):
         return _LEGACY
+    if name.startswith("lapack_"):
+        _jax_private.initialize_lapack()
+        target.get_library_threads, target.set_library_threads = _blas_thread_controls()
     try:
         target.stages[:] = [_address(handlers[stage]) if stage in handlers else None for stage in _library.STAGES]
     except ValueError:
         return _BAD_HANDLER
-    if name.startswith("lapack_"):
-        _jax_private.initialize_lapack()
-        target.get_library_threads, target.set_library_threads = _blas_thread_controls()
     return None
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from jax._src import array, callback, compilation_cache, dispatch, dlpack, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lib import _jax, lapack, xla_client
+from jax._src.numpy import array_constructors
 
 from stretto import PLATFORM
 
@@ -103,6 +104,13 @@ def enable_persistent_cache() -> None:
         return original(_Disguised(backend, platform="cpu") if backend.platform == PLATFORM else backend)
 
 
+def enable_asarray_without_copy() -> None:
+    @_wrap(array_constructors, "_get_platform")
+    def platform_of(original: Function, device: Any) -> Any:
+        platform = original(device)
+        return "cpu" if platform == PLATFORM else platform
+
+
 def enable_dlpack() -> None:
     """jaxlib exchanges only its own CPU's arrays. A NumPy view carries the memory between them and Stretto's."""
 
@@ -129,11 +137,11 @@ def enable_dlpack() -> None:
 
     # Left on the CPU's device, an imported array would take every computation that reads it to XLA.
     @_wrap(dlpack, "_place_array")
-    def place(original: Function, imported: Any, device: Any, source: Any, copy: bool | None) -> Any:
+    def place(original: Function, imported: Any, device: Any, source: Any, copy: bool | None, *rest: Any) -> Any:
         target = device or jax.extend.backend.get_default_device()
         if target.platform == PLATFORM and source.platform == "cpu":
-            return moved(imported, target, copy)
-        return original(imported, device, source, copy)
+            return original(moved(imported, target, copy), target, target, None, *rest)
+        return original(imported, device, source, copy, *rest)
 
 
 def watch_foreign_registrations(

@@ -1,6 +1,7 @@
 """Chooses each primitive's lowering rule. Stretto takes the CPU's, so that libraries which name `cpu` work unchanged,
 except where JAX's default suits it better."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -57,12 +58,24 @@ def _as_the_cpu(key: str, default: Rule, context: Any, *operands: Any, **paramet
     return default(context, *operands, **parameters)
 
 
+def _call_exported(default: Rule, context: Any, *operands: Any, exported: Any) -> Any:
+    """Runs what was exported for the CPU, unless it was exported for Stretto too."""
+    if PLATFORM not in exported.platforms:
+        names = tuple(PLATFORM if name == "cpu" else name for name in exported.platforms)
+        exported = dataclasses.replace(exported, platforms=names)
+    return default(context, *operands, exported=exported)
+
+
+def _multiply_add(a: Any, b: Any, c: Any) -> Any:
+    return a * b + c
+
+
 def _fma(*operands: Any) -> Any:
     """A dot is a chain of fused multiply-adds, so one of two terms rounds once. It starts at +0, and so loses -0."""
     dtype = operands[0].dtype
     a, b, c = (x.astype(np.float32) if dtype.itemsize < 4 else x for x in jnp.broadcast_arrays(*operands))
     fused = jnp.vecdot(jnp.stack([c, a], axis=-1), jnp.stack([jnp.ones_like(b), b], axis=-1))
-    return lax.select(c == 0, a * b + c, fused).astype(dtype)
+    return lax.select(c == 0, _multiply_add(a, b, c), fused).astype(dtype)
 
 
 def _exp2(x: Any) -> Any:
@@ -80,7 +93,7 @@ def _log2(x: Any) -> Any:
 # others in forms that are inexact at powers of two.
 _NEWER_OPERATIONS: dict[str, Callable[..., Any]] = {
     "fma": _fma,
-    "fmuladd": lambda a, b, c: a * b + c,
+    "fmuladd": _multiply_add,
     "exp2": _exp2,
     "log2": _log2,
 }
@@ -114,6 +127,8 @@ def choose_rule(primitive: str, cpu: Rule | None, default: Rule | None) -> Rule 
         return functools.partial(_as_the_cpu, "platforms", default)
     if primitive == "cond":
         return functools.partial(_as_the_cpu, "branches_platforms", default)
+    if primitive == "call_exported":
+        return functools.partial(_call_exported, default)
     if primitive in _NEWER_OPERATIONS:
         return functools.partial(_if_real, _NEWER_OPERATIONS[primitive], default)
     if primitive in _NEED_WIDE_FLOATS:

@@ -47,5 +47,6 @@ def register() -> None:
     _jax_private.enable_memory_spaces()
     _jax_private.enable_callbacks()
     _jax_private.enable_persistent_cache()
+    _jax_private.enable_asarray_without_copy()
     _jax_private.enable_dlpack()
     _foreign.install()

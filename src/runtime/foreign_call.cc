@@ -48,6 +48,9 @@ ForeignTarget find_target(const Instruction& instruction) {
   }
   const ForeignResolver resolve = foreign_resolver;
   const char* refusal = resolve != nullptr ? resolve(name.c_str(), &target) : "no handlers are registered";
+  if (refusal == nullptr && target.stages[static_cast<int>(ffi::Stage::kExecute)] == nullptr) {
+    refusal = "it has no handler for the stage `execute`";
+  }
   if (refusal != nullptr) fail(ErrorCode::kNotFound, "{}: cannot call '{}': {}", describe(instruction), name, refusal);
   return target;
 }

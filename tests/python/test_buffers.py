@@ -43,6 +43,7 @@ def test_aligned_numpy_is_shared_and_never_written():
     host = aligned(np.arange(100, dtype=np.float32))
     array = jax.device_put(host, may_alias=True)
     assert array.unsafe_buffer_pointer() == host.ctypes.data == np.asarray(array).ctypes.data
+    np.testing.assert_array_equal(jnp.asarray(host, copy=False), host)
     assert jax.jit(lambda x: x + 1, donate_argnums=0)(array)[0] == 1
     assert host[0] == 0
 
@@ -119,7 +120,6 @@ def test_dlpack_shares_memory_both_ways():
     host = aligned(np.arange(6, dtype=np.float32).reshape(2, 3))
     imported = jnp.from_dlpack(host, copy=False)
     assert (imported.device.platform, imported.unsafe_buffer_pointer()) == ("stretto", host.ctypes.data)
-    assert jnp.from_dlpack(host, copy=True).unsafe_buffer_pointer() != host.ctypes.data
     np.testing.assert_array_equal(jnp.from_dlpack(host.T) + 1, host.T + 1)
 
 

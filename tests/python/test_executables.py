@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import pickle
 
 import jax
 import jax.extend.backend
@@ -37,6 +38,17 @@ def test_text_costs_and_memory(compiled):
 def test_serialised_executable_gives_the_same_bits(compiled):
     loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
     np.testing.assert_array_equal(loaded(*ARGUMENTS), compiled(*ARGUMENTS))
+
+
+def test_stored_program_that_calls_lapack_runs_in_a_new_process(run_python, tmp_path):
+    compiled = jax.jit(jnp.linalg.eigvalsh).lower(jnp.eye(2)).compile()
+    (tmp_path / "stored").write_bytes(pickle.dumps(serialize_executable.serialize(compiled)))
+    code = """
+        import pickle
+        from jax.experimental.serialize_executable import deserialize_and_load
+        print(deserialize_and_load(*pickle.load(open(os.environ["STORED"], "rb")))(np.float32([[2, 0], [0, 1]])))
+    """
+    assert run_python(code, STORED=tmp_path / "stored") == "[1. 2.]"
 
 
 def test_damaged_executable_is_an_error(compiled):

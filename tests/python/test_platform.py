@@ -94,6 +94,16 @@ def test_rules_and_branches_that_name_the_cpu_apply():
     assert jax.jit(lambda x: lax.platform_dependent(x, cpu=lambda x: x + 1, stretto=lambda x: x + 2))(0) == 2
 
 
+@pytest.mark.parametrize("platforms", [None, ["cpu"], ["cuda", "cpu"]])
+def test_exported_functions_run(platforms):
+    def function(x):
+        return lax.platform_dependent(x, cpu=jnp.linalg.cholesky, default=jnp.negative)
+
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, n"), np.float32)
+    exported = jax.export.export(jax.jit(function), platforms=platforms)(shape)
+    np.testing.assert_array_equal(exported.call(4 * jnp.eye(3)), 2 * np.eye(3))
+
+
 def test_powers_of_two_are_exact():
     exponents = np.arange(-126, 128, dtype=np.float32)
     np.testing.assert_array_equal(lax.exp2(exponents), np.exp2(exponents))
