@@ -109,10 +109,10 @@ def _if_real(function: Callable[..., Any], default: Rule, context: Any, *operand
 _NEED_WIDE_FLOATS = frozenset({"bessel_i1e", "erf", "erfc"})
 
 
-def _widened(primitive: str, default: Rule, context: Any, operand: Any) -> Any:
+def _widened(primitive: str, default: Rule, context: Any, operand: Any, **parameters: Any) -> Any:
     dtype = context.avals_out[0].dtype
     if dtype.itemsize > 1:
-        return default(context, operand)
+        return default(context, operand, **parameters)
     function = getattr(lax, primitive)
     return mlir.lower_fun(lambda x: function(x.astype(np.float32)).astype(dtype), multiple_results=False)(
         context, operand
@@ -132,7 +132,7 @@ def choose_rule(primitive: str, cpu: Rule | None, default: Rule | None) -> Rule 
     if primitive in _NEWER_OPERATIONS:
         return functools.partial(_if_real, _NEWER_OPERATIONS[primitive], default)
     if primitive in _NEED_WIDE_FLOATS:
-        return functools.partial(_widened, primitive, default)
+        return functools.partial(_widened, primitive, cpu or default)
     if cpu is not None and primitive in _LARGEST_WITHOUT_LAPACK:
         return functools.partial(_by_size, _LARGEST_WITHOUT_LAPACK[primitive], cpu, default)
     return None if primitive in _DEFAULT_IS_BETTER else cpu

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from jax.errors import JaxRuntimeError
 from jax.experimental.layout import Format, Layout
-from jax.sharding import SingleDeviceSharding
 
 
 def aligned(values):
@@ -21,7 +20,7 @@ def aligned(values):
 
 
 def sharding(kind="device"):
-    return SingleDeviceSharding(jax.devices()[0], memory_kind=kind)
+    return jax.device_put(0).sharding.with_memory_kind(kind)
 
 
 @jax.jit

@@ -104,6 +104,14 @@ def test_exported_functions_run(platforms):
     np.testing.assert_array_equal(exported.call(4 * jnp.eye(3)), 2 * np.eye(3))
 
 
+def test_special_functions_whose_rules_differ_between_versions_of_jax(on_xla):
+    def function(x):
+        return [special(x) for special in (lax.erf, lax.erfc, lax.erf_inv, lax.lgamma, lax.digamma, lax.bessel_i1e)]
+
+    x = np.float32([0.01, 0.3, 0.9])
+    np.testing.assert_allclose(jax.jit(function)(x), on_xla(function, x), rtol=1e-5)
+
+
 def test_powers_of_two_are_exact():
     exponents = np.arange(-126, 128, dtype=np.float32)
     np.testing.assert_array_equal(lax.exp2(exponents), np.exp2(exponents))
