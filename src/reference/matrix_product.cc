@@ -68,6 +68,10 @@ class Tile {
     std::vector<T> sums = subtree(begin, middle);
     const std::vector<T> rest = subtree(middle, end);
     for (size_t i = 0; i < sums.size(); ++i) sums[i] += rest[i];
+    if constexpr (std::is_same_v<T, float>) {
+      if (product_.arithmetic == Arithmetic::kBf16Blocks)
+        std::transform(sums.begin(), sums.end(), sums.begin(), flushed);
+    }
     return sums;
   }
 

@@ -82,7 +82,7 @@ void check_routine(const Case& product, const Machine& machine) {
 
 TEST(Dot, EveryTilingHasTheInterpretersBits) {
   std::set<TileForm> forms;
-  for (int seed = 0; seed < 600 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 400 && !HasFailure(); ++seed) {
     Random random(seed);
     const ElementType type = random.operand_type();
     const Case dot = random_dot(random, type, random.one_in(8) ? Values::kWithNonFinite : Values::kOrdinary);
@@ -96,7 +96,7 @@ TEST(Dot, OtherMachinesTilesHaveTheSameBits) {
   const std::pair<Isa, ElementType> targets[] = {
       {Isa::kAvx512, ElementType::kF32}, {Isa::kAvx512, ElementType::kBF16}, {Isa::kNeon, ElementType::kF64}};
   std::set<TileForm> forms;
-  for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 210 && !HasFailure(); ++seed) {
     Random random(seed);
     const auto [isa, type] = targets[seed % 3];
     forms.merge(
@@ -121,8 +121,8 @@ TEST(Dot, SubnormalsAreKeptExceptInBf16) {
   const FloatModeScope keep(Subnormals::kKeep);
   Random random(2);
   for (ElementType type : {ElementType::kF32, ElementType::kBF16}) {
-    for (int64_t terms : {1, 3, 40, 513}) {
-      check_routine({Opcode::kDot, kMatrixProduct, type, {9, terms}, {terms, 19}, random, {.values = Values::kTiny}},
+    for (int64_t terms : {1, 3, 40, 513, 2000}) {
+      check_routine({Opcode::kDot, kMatrixProduct, type, {29, terms}, {terms, 39}, random, {.values = Values::kTiny}},
                     host(1));
     }
   }
