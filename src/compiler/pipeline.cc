@@ -7,6 +7,7 @@
 #include "passes/expand.h"
 #include "passes/fuse.h"
 #include "passes/layout.h"
+#include "passes/prologue.h"
 #include "passes/simplify.h"
 
 namespace stretto {
@@ -27,8 +28,11 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   simplify(module);
   expand(module);
   lay_out(*module.entry, [&](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, *machine); });
-  const TripCounts trip_counts = fuse(*module.entry, cpu::has_routine);
-  auto executable = cpu::make_executable(std::move(module), trip_counts, *machine, subnormals, stored_code);
+  cpu::FusedProgram program{std::move(module)};
+  program.prologue = split_off_prologue(*program.module.entry);
+  fuse(*program.module.entry, cpu::has_routine, program.notes);
+  if (program.prologue) fuse(*program.prologue, cpu::has_routine, program.notes);
+  auto executable = cpu::make_executable(std::move(program), *machine, subnormals, stored_code);
 
   dumps.write("cpu_after_optimizations", executable->module());
   if (dumps.enabled()) dumps.write("cpu_after_optimizations-buffer-assignment", executable->describe_plan());

@@ -1,11 +1,13 @@
 #include "cpu/backend.h"
 
 #include <cstring>
+#include <mutex>
 
 #include "base/error.h"
 #include "cpu/generate.h"
 #include "cpu/object_loader.h"
 #include "cpu/planner.h"
+#include "passes/prologue.h"
 #include "runtime/plan_text.h"
 
 namespace stretto::cpu {
@@ -27,12 +29,13 @@ std::optional<std::vector<std::string>> stored_objects(std::string_view stored, 
 
 class CpuExecutable final : public Executable {
  public:
-  CpuExecutable(Module module, const TripCounts& trip_counts, const Machine& machine, Subnormals subnormals,
-                std::string_view stored_code)
-      : module_(std::move(module)), subnormals_(subnormals) {
+  CpuExecutable(FusedProgram program, const Machine& machine, Subnormals subnormals, std::string_view stored_code)
+      : module_(std::move(program.module)), prologue_(std::move(program.prologue)), subnormals_(subnormals) {
     Functions functions;
     ThreadPool& pool = ThreadPool::shared(machine.threads);
-    sequence_ = plan_module(module_, {machine, functions, code_, pool, trip_counts});
+    const Context context{machine, functions, code_, pool, program.notes};
+    sequence_ = plan(*module_.entry, module_.donated_parameters, context);
+    if (prologue_) plan_prologue(context);
     key_ = fmt::format("{} {} {} {:x}\n", name_of(machine.isa), machine.threads, machine.l2_bytes,
                        functions.fingerprint());
     std::optional<std::vector<std::string>> stored = stored_objects(stored_code, key_);
@@ -49,7 +52,9 @@ class CpuExecutable final : public Executable {
     return {sequence_->arena_bytes, static_cast<int64_t>(loaded_->bytes()), sequence_->seconds};
   }
 
-  std::string describe_plan() const override { return to_string(*sequence_); }
+  std::string describe_plan() const override {
+    return (prologue_ ? "once:\n" + to_string(*prologue_sequence_) + "in each run:\n" : "") + to_string(*sequence_);
+  }
 
   std::string stored_code() const override {
     std::string stored = key_;
@@ -61,11 +66,26 @@ class CpuExecutable final : public Executable {
   }
 
   void run(std::span<void* const> arguments, std::span<void* const> results, const RunOptions& options) const override {
-    execute(*sequence_, arguments, results, subnormals_, options);
+    if (!prologue_) return execute(*sequence_, arguments, results, subnormals_, options);
+    std::call_once(prologue_done_, [&] { execute(*prologue_sequence_, {}, prologue_results_, subnormals_, options); });
+    execute(*sequence_, joined<void*>({arguments.begin(), arguments.end()}, prologue_results_), results, subnormals_,
+            options);
   }
 
  private:
+  void plan_prologue(const Context& context) {
+    prologue_sequence_ = plan(*prologue_, {}, context);
+    std::vector<Literal> results;
+    for (const Instruction* result : prologue_->results)
+      prologue_results_.push_back(results.emplace_back(result->shape).data());
+    bind_prologue(*module_.entry, results);
+  }
+
   Module module_;
+  std::unique_ptr<Computation> prologue_;
+  std::unique_ptr<Sequence> prologue_sequence_;
+  std::vector<void*> prologue_results_;  // the memory of constants of the module, filled by the first run
+  mutable std::once_flag prologue_done_;
   const Subnormals subnormals_;
   CodeTable code_;
   std::unique_ptr<Sequence> sequence_;
@@ -76,9 +96,9 @@ class CpuExecutable final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_executable(Module module, const TripCounts& trip_counts, const Machine& machine,
-                                            Subnormals subnormals, std::string_view stored_code) {
-  return std::make_unique<CpuExecutable>(std::move(module), trip_counts, machine, subnormals, stored_code);
+std::unique_ptr<Executable> make_executable(FusedProgram program, const Machine& machine, Subnormals subnormals,
+                                            std::string_view stored_code) {
+  return std::make_unique<CpuExecutable>(std::move(program), machine, subnormals, stored_code);
 }
 
 }  // namespace stretto::cpu

@@ -8,8 +8,14 @@
 
 namespace stretto::cpu {
 
-// Schedules a fused module, assigns its buffers, and generates its code unless `stored_code` already holds it.
-std::unique_ptr<Executable> make_executable(Module module, const TripCounts& trip_counts, const Machine& machine,
-                                            Subnormals subnormals, std::string_view stored_code);
+struct FusedProgram {
+  Module module;
+  std::unique_ptr<Computation> prologue;  // as in passes/prologue.h, or null
+  FusionNotes notes;
+};
+
+// Schedules the program, assigns its buffers, and generates its code unless `stored_code` already holds it.
+std::unique_ptr<Executable> make_executable(FusedProgram program, const Machine& machine, Subnormals subnormals,
+                                            std::string_view stored_code);
 
 }  // namespace stretto::cpu

@@ -14,7 +14,7 @@ struct Context {
   Functions& functions;
   const CodeTable& code;
   ThreadPool& pool;
-  const TripCounts& trip_counts;
+  const FusionNotes& notes;
 
   VectorTarget vector_target() const { return {machine.vector_bytes()}; }
   TileTarget tile_target() const { return {machine.threads, machine.l2_bytes}; }

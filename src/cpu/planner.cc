@@ -121,8 +121,10 @@ class Planner {
       job.works.push_back(routine_work(fusion, values, context_));
       job.shares_tiles = true;
     } else {
+      const auto planes = context_.notes.planes.find(&fusion);
       // Several subtrees a thread balance the load, and keep each within the cache.
-      Kernel kernel = lower_fusion(fusion, std::max(4 * context_.machine.threads, 16));
+      Kernel kernel = lower_fusion(fusion, planes == context_.notes.planes.end() ? Dims{} : planes->second,
+                                   std::max(4 * context_.machine.threads, 16));
       for (int64_t bytes : kernel.temporary_bytes) values.push_back(add_output(task, bytes));
       for (size_t i = 0; i < kernel.updated_operands; ++i)
         task.overwrites.push_back({job.operands[i], job.results[i], true});
@@ -146,7 +148,8 @@ class Planner {
   void prepare_loop(Job& job, Task& task) {
     const Instruction& instruction = *job.instruction;
     LoopStep loop;
-    if (const auto known = context_.trip_counts.find(&instruction.body(1)); known != context_.trip_counts.end()) {
+    if (const auto known = context_.notes.trip_counts.find(&instruction.body(1));
+        known != context_.notes.trip_counts.end()) {
       loop.trip_count = known->second;
     }
     if (!loop.trip_count) loop.condition = Planner(instruction.body(0), context_).run();
@@ -316,8 +319,8 @@ class Planner {
 
 }  // namespace
 
-std::unique_ptr<Sequence> plan_module(Module& module, const Context& context) {
-  return Planner(*module.entry, context).run(module.donated_parameters);
+std::unique_ptr<Sequence> plan(Computation& computation, const Dims& donated_parameters, const Context& context) {
+  return Planner(computation, context).run(donated_parameters);
 }
 
 }  // namespace stretto::cpu

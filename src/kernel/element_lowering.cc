@@ -102,8 +102,17 @@ Element ElementLowering::compute_at(const Instruction& instruction, Index index,
   return element_at(*instruction.operands[0], std::move(index), guard);
 }
 
+Affine ElementLowering::stored_position(size_t array, const Affine& position) {
+  if (planes_.empty() || planes_[array] == 1) return position;
+  const size_t operands = fusion_.operands.size();
+  const Shape& shape =
+      array < operands ? fusion_.operands[array]->shape : fusion_.shape.result(static_cast<int64_t>(array - operands));
+  const Affine row = builder_.quotient(position, planes_[array]);
+  return (position - row * planes_[array]) * (shape.elements() / planes_[array]) + row;
+}
+
 Element ElementLowering::load(const Instruction& parameter, const Place& place) {
-  const Affine position = flatten(place.index, place.dims);
+  const Affine position = stored_position(parameter.position(), flatten(place.index, place.dims));
   const Instruction& operand = *fusion_.operands[parameter.position()];
   const bool always_inside = builder_.nest().range_of(position).within(parameter.shape.elements());
   if (position.is_constant() && always_inside && operand.is(Opcode::kConstant) &&

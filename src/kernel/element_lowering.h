@@ -20,12 +20,16 @@ struct Place {
 class ElementLowering {
  public:
   // Operand i of the fusion is the nest's array i.
-  ElementLowering(const Instruction& fusion, NestBuilder& builder) : fusion_(fusion), builder_(builder) {}
+  ElementLowering(const Instruction& fusion, const Dims& planes, NestBuilder& builder)
+      : fusion_(fusion), planes_(planes), builder_(builder) {}
 
   Element element(const Instruction& instruction, const Place& place) { return element(instruction, intern(place)); }
   Element element_at(const Instruction& instruction, Index index, int32_t guard = -1) {
     return element(instruction, Place{instruction.shape.dims, std::move(index), guard});
   }
+
+  // Where the element at a row-major position of one of the fusion's operands or results is stored.
+  Affine stored_position(size_t array, const Affine& position);
 
   // Where a dynamic slice of `sizes` starts in operand 0. The operands from `first_start` on give it.
   Index dynamic_start(const Instruction& instruction, size_t first_start, const Dims& sizes);
@@ -61,6 +65,7 @@ class ElementLowering {
   Element unrolled_reduction(const Instruction& instruction, const Index& index, int32_t guard);
 
   const Instruction& fusion_;
+  const Dims& planes_;
   NestBuilder& builder_;
   std::set<Place> places_;
   std::unordered_map<const Place*, std::unordered_map<int, Element>> elements_;

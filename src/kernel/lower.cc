@@ -39,8 +39,8 @@ std::vector<Scalar> scalars_of(const std::vector<Element>& elements) {
 
 class FusionLowering {
  public:
-  FusionLowering(const Instruction& fusion, int64_t parallelism)
-      : fusion_(fusion), results_(fusion.body().results), parallelism_(parallelism) {}
+  FusionLowering(const Instruction& fusion, const Dims& planes, int64_t parallelism)
+      : fusion_(fusion), results_(fusion.body().results), planes_(planes), parallelism_(parallelism) {}
 
   Kernel run() {
     const Instruction& first = *(results_[0]->is(Opcode::kGetTupleElement) ? results_[0]->operands[0] : results_[0]);
@@ -91,7 +91,7 @@ class FusionLowering {
       auto nest = std::make_unique<Nest>();
       nest->variables = variables;
       NestBuilder builder(*nest);
-      ElementLowering elements(fusion_, builder);
+      ElementLowering elements(fusion_, planes_, builder);
       Context context{builder, elements, *nest, Index(domain.size())};
       for (int i = 0; i < variables.size(); ++i) {
         Affine& coordinate = context.index[owners[i]];
@@ -111,9 +111,13 @@ class FusionLowering {
     }
   }
 
+  void store(Context& context, std::vector<Store>& stores, size_t result, const Affine& position, Element element) {
+    add_store(stores, result_array(result), context.elements.stored_position(result_array(result), position), element);
+  }
+
   void store_result(Context& context, size_t result, const Place& place) {
     const Element element = context.elements.element(*results_[result], place);
-    add_store(context.nest.stores, result_array(result), flatten(place.index, place.dims), element);
+    store(context, context.nest.stores, result, flatten(place.index, place.dims), element);
   }
 
   void lower_unrolled() {
@@ -142,8 +146,8 @@ class FusionLowering {
       add_nest(variables_over(operand->shape.dims), [&](Context& context) {
         Index target = context.index;
         target[root.position()].constant += start;
-        add_store(context.nest.stores, result_array(0), flatten(target, root.shape.dims),
-                  context.elements.element_at(*operand, context.index));
+        store(context, context.nest.stores, 0, flatten(target, root.shape.dims),
+              context.elements.element_at(*operand, context.index));
       });
       start += operand->shape.dims[root.position()];
     }
@@ -155,8 +159,8 @@ class FusionLowering {
     add_nest(variables_over(update.shape.dims), [&](Context& context) {
       Index target = context.elements.dynamic_start(root, 2, update.shape.dims);
       for (size_t i = 0; i < target.size(); ++i) target[i] = target[i] + context.index[i];
-      add_store(context.nest.stores, result_array(0), flatten(target, root.shape.dims),
-                context.elements.element_at(update, context.index));
+      store(context, context.nest.stores, 0, flatten(target, root.shape.dims),
+            context.elements.element_at(update, context.index));
     });
   }
 
@@ -210,7 +214,7 @@ class FusionLowering {
       }
       const std::vector<Element> combined = apply_body(builder.graph(), root.body(), arguments);
       for (size_t i = 0; i < count; ++i) {
-        add_store(context.nest.stores, result_array(i), position, select(inside, combined[i], arguments[i]));
+        store(context, context.nest.stores, i, position, select(inside, combined[i], arguments[i]));
       }
     });
   }
@@ -286,8 +290,7 @@ class FusionLowering {
       const Affine position = flatten(context.index, partial_dims);
       if (order == Reduction::Order::kLeftToRight) {
         const std::vector<Element> totals = accumulate(context, leader, result, term);
-        for (size_t i = 0; i < totals.size(); ++i)
-          add_store(reduction.final_stores, result_array(i), position, totals[i]);
+        for (size_t i = 0; i < totals.size(); ++i) store(context, reduction.final_stores, i, position, totals[i]);
         return;
       }
       int temporary = result_array(results_.size());
@@ -299,7 +302,7 @@ class FusionLowering {
         } else if (const Element total = accumulate(context, *results_[i], result, term)[0]; subtrees > 1) {
           add_store(reduction.final_stores, temporary++, position, total);
         } else {
-          add_store(reduction.final_stores, result_array(i), position, context.elements.finish(*results_[i], total));
+          store(context, reduction.final_stores, i, position, context.elements.finish(*results_[i], total));
         }
       }
     });
@@ -322,22 +325,22 @@ class FusionLowering {
           const Element left = total(first, count / 2);
           return apply_binary(combiner, type, left, total(first + count / 2, count / 2));
         };
-        add_store(context.nest.stores, result_array(i), position,
-                  context.elements.finish(*results_[i], total(0, subtrees)));
+        store(context, context.nest.stores, i, position, context.elements.finish(*results_[i], total(0, subtrees)));
       }
     });
   }
 
   const Instruction& fusion_;
   const std::vector<Instruction*>& results_;
+  const Dims& planes_;
   const int64_t parallelism_;
   Kernel kernel_;
 };
 
 }  // namespace
 
-Kernel lower_fusion(const Instruction& fusion, int64_t parallelism) {
-  return FusionLowering(fusion, parallelism).run();
+Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int64_t parallelism) {
+  return FusionLowering(fusion, planes, parallelism).run();
 }
 
 }  // namespace stretto

@@ -16,7 +16,8 @@ struct Kernel {
 };
 
 // Turns a loop or unrolled fusion into nests. A long reduction with few results is cut into subtrees, at least
-// `parallelism` of them if it has so many, and a second nest adds those up.
-Kernel lower_fusion(const Instruction& fusion, int64_t parallelism);
+// `parallelism` of them if it has so many, and a second nest adds those up. `planes` is empty, or as in
+// passes/planes.h.
+Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int64_t parallelism);
 
 }  // namespace stretto

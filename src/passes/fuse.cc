@@ -7,22 +7,22 @@
 
 namespace stretto {
 
-TripCounts fuse(Computation& entry, const std::function<bool(const Instruction&)>& has_routine) {
-  TripCounts trip_counts;
+void fuse(Computation& entry, const std::function<bool(const Instruction&)>& has_routine, FusionNotes& notes) {
   for_each_sequence(entry, [&](Computation& computation) {
     for (const auto& instruction : computation.instructions()) {
       if (!instruction->is(Opcode::kWhile)) continue;
       const auto& steps = instruction->body(0).instructions();
       if (std::ranges::any_of(steps, [](const auto& step) { return step->has_side_effect(); })) continue;
-      if (const std::optional<int64_t> trips = trip_count(*instruction)) trip_counts[&instruction->body(1)] = *trips;
+      if (const std::optional<int64_t> trips = trip_count(*instruction))
+        notes.trip_counts[&instruction->body(1)] = *trips;
     }
   });
   for_each_sequence(entry, [&](Computation& computation) {
     separate_fills(computation);
     fuse_routines(computation, has_routine);
     fuse_loops(computation);
+    choose_planes(computation, notes.planes);
   });
-  return trip_counts;
 }
 
 }  // namespace stretto

@@ -12,10 +12,7 @@ const Instruction* updated_operand(const Instruction& instruction, int64_t resul
     const int64_t donor = branch_donor(instruction, result);
     return donor < 0 ? nullptr : instruction.operands[1 + donor];
   }
-  if (!instruction.is(Opcode::kFusion) || instruction.get<Fusion>().kind != Fusion::Kind::kLoop) return nullptr;
-  const Instruction& root = *instruction.body().results[0];
-  const bool updates = updated_operand_count(root.is(Opcode::kGetTupleElement) ? *root.operands[0] : root) > 0;
-  return updates ? instruction.operands[result] : nullptr;
+  return updated_operand_count(instruction) > 0 ? instruction.operands[result] : nullptr;
 }
 
 int64_t parameter_updated_into(const Instruction* value) {
@@ -36,6 +33,10 @@ int64_t branch_donor(const Instruction& conditional, int64_t result) {
 }  // namespace
 
 size_t updated_operand_count(const Instruction& instruction) {
+  if (instruction.is(Opcode::kFusion) && instruction.get<Fusion>().kind == Fusion::Kind::kLoop) {
+    const Instruction& root = *instruction.body().results[0];
+    return updated_operand_count(root.is(Opcode::kGetTupleElement) ? *root.operands[0] : root);
+  }
   if (instruction.is(Opcode::kScatter)) return instruction.operands.size() / 2;
   return instruction.is(Opcode::kDynamicUpdateSlice) ? 1 : 0;
 }

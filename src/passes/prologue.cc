@@ -1,8 +1,5 @@
 #include "passes/prologue.h"
 
-#include <unordered_map>
-
-#include "ir/builder.h"
 #include "passes/fusibility.h"
 
 namespace stretto {
@@ -43,16 +40,16 @@ std::vector<Instruction*> find_kept_values(const Computation& computation, const
     }
     for (const Instruction* operand : instruction.operands) needed[operand->id] = true;
   }
+  std::ranges::reverse(kept);
   return kept;
 }
 
 }  // namespace
 
-void evaluate_prologue(Module& module, const RunOnce& run_once) {
-  Computation& entry = *module.entry;
+std::unique_ptr<Computation> split_off_prologue(Computation& entry) {
   const Dims sources = constant_sources(entry);
   const std::vector<Instruction*> kept = find_kept_values(entry, sources);
-  if (kept.empty()) return;
+  if (kept.empty()) return nullptr;
 
   auto prologue = std::make_unique<Computation>();
   std::vector<Instruction*> copies(entry.size());
@@ -67,13 +64,20 @@ void evaluate_prologue(Module& module, const RunOnce& run_once) {
   prologue->results = copies_of(kept);
   prologue->remove_dead();
 
-  const std::vector<Literal> results = run_once({module.name + "_prologue", std::move(prologue)});
-  std::unordered_map<const Instruction*, Literal> values;
-  for (size_t i = 0; i < kept.size(); ++i) values[kept[i]] = results[i];
-  entry.rewrite([&](Instruction& instruction) {
-    return values.contains(&instruction) ? Builder(entry, &instruction).constant(values[&instruction]) : nullptr;
+  auto next = kept.begin();
+  entry.rewrite([&](const Instruction& instruction) {
+    return next != kept.end() && *next == &instruction ? entry.add_parameter((*next++)->shape) : nullptr;
   });
   entry.remove_dead();
+  return prologue;
+}
+
+void bind_prologue(Computation& entry, const std::vector<Literal>& results) {
+  for (auto result = results.rbegin(); result != results.rend(); ++result) {
+    entry.parameters.back()->opcode = Opcode::kConstant;
+    entry.parameters.back()->attributes = *result;
+    entry.parameters.pop_back();
+  }
 }
 
 }  // namespace stretto

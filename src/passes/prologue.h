@@ -4,11 +4,12 @@
 
 namespace stretto {
 
-// Runs a program that has no parameters.
-using RunOnce = std::function<std::vector<Literal>(Module prologue)>;
+// Moves the work on large constants, which the interpreter would be slow to fold, into a computation that takes nothing
+// and need run only once. Its results become further parameters of `entry`. What would take much more memory than the
+// constants it is made from stays. Returns null if there is no such work.
+std::unique_ptr<Computation> split_off_prologue(Computation& entry);
 
-// Moves the work on large constants, which the interpreter would be slow to fold, into a program of its own, and puts
-// that program's results in its place. What would take much more memory than the constants it is made from stays.
-void evaluate_prologue(Module& module, const RunOnce& run_once);
+// Turns those parameters into constants that hold the prologue's results.
+void bind_prologue(Computation& entry, const std::vector<Literal>& results);
 
 }  // namespace stretto

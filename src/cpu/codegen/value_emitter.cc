@@ -213,17 +213,24 @@ Value* ValueEmitter::load_lanes(const Address& address, Value* guard) {
 
 void ValueEmitter::emit_stores(const std::vector<Store>& stores) {
   for (const Store& store : stores) value(store.value);
-  for (const Store& store : stores) {
+  for (size_t i = 0; i < stores.size(); ++i) {
+    const Store& store = stores[i];
     const Address address = address_of(store.array, store.index, nest_.node(store.value).type);
     Value* stored = widened(value(store.value));
     stored = e_.CreateZExt(stored, stored->getType()->getWithNewType(address.type));
-    if (width_ == 0 || (address.offset.step == 1 && address.offset.lanes == nullptr)) {
-      e_.CreateAlignedStore(stored, address.first, alignment_of(address.type));
-      continue;
+    int64_t filled = 1;
+    if (address.offset.step == 2 && address.offset.lanes == nullptr && i + 1 < stores.size() &&
+        stores[i + 1].array == store.array && stores[i + 1].index == store.index + 1) {
+      // The two parts of complex numbers.
+      llvm::SmallVector<int> alternating;
+      for (int lane = 0; lane < width_; ++lane) alternating.append({lane, width_ + lane});
+      stored = e_.CreateShuffleVector(stored, widened(value(stores[++i].value)), alternating);
+      filled = 2;
     }
-    for (int lane = 0; lane < width_; ++lane) {
-      e_.CreateAlignedStore(e_.CreateExtractElement(stored, lane), lane_address(address, lane),
-                            alignment_of(address.type));
+    const bool contiguous = width_ == 0 || (address.offset.step == filled && address.offset.lanes == nullptr);
+    for (int lane = 0; lane < (contiguous ? 1 : width_); ++lane) {
+      Value* part = contiguous ? stored : e_.CreateExtractElement(stored, lane);
+      e_.CreateAlignedStore(part, lane_address(address, lane), alignment_of(address.type));
     }
   }
 }
