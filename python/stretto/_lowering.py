@@ -20,6 +20,7 @@ Rule = Callable[..., Any]
 _DEFAULT_IS_BETTER = frozenset(
     {
         "bcsr_dot_general",
+        "cholesky",
         "conv_general_dilated",
         "digamma",
         "dot_general",
@@ -27,19 +28,13 @@ _DEFAULT_IS_BETTER = frozenset(
         "random_gamma_grad",
         "select_and_scatter_add",
         "threefry2x32",
+        "triangular_solve",
     }
 )
 
 # LAPACK serves matrices with more rows or columns than this. The size alone decides, so that a matrix gets the same
 # bits in any batch.
-_LARGEST_WITHOUT_LAPACK = {
-    "cholesky": 256,
-    "triangular_solve": 256,
-    "lu": 16,
-    "geqrf": 16,
-    "householder_product": 16,
-    "ormqr": 16,
-}
+_LARGEST_WITHOUT_LAPACK = {"lu": 16, "geqrf": 16, "householder_product": 16, "ormqr": 16}
 _LAPACK_TYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
 
 
