@@ -15,8 +15,12 @@ constexpr double kL2BytesPerCycle = 24;
 constexpr double kMemoryBytesPerCycle = 12;
 constexpr double kBlockCycles = 60;
 constexpr double kCyclesWorthAThread = 6000;
+// Subtrees that are summed apart are written out, and then read by another core.
+constexpr double kJoinCycles = 1000;
+constexpr double kCyclesPerHeldSum = 2;
 // Terms further apart than this defeat the prefetchers and crowd into few of a cache's sets.
 constexpr int64_t kNearBytes = 256;
+constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kMostBlockRows = 1024;
 constexpr int64_t kMostUnpackedVectors = 1024;
 
@@ -79,13 +83,13 @@ class CostModel {
     return per_term * real(terms) + per_leaf * real(leaves >> tiling.tile_depth) + scattering;
   }
 
-  // The same, with a share of the time to fetch its operands, which small blocks do more often.
+  // The same, with the time to fetch its operands, which small blocks do more often.
   double fetched_block_cycles(const DotTiling& tiling) const {
     const double columns = real(tiling.block_vectors * arrangement_.lanes);
     const double block_rows = real(tiling.block_rows);
     const double read = (is_lanewise(tiling.form) ? block_rows * columns : block_rows + columns) * real(terms);
     const double bytes = read * kernels_.operand_bytes + block_rows * columns * kernels_.result_bytes;
-    return block_cycles(tiling) + 0.5 * bytes / kMemoryBytesPerCycle;
+    return block_cycles(tiling) + bytes / kMemoryBytesPerCycle;
   }
 
   double total_cycles(const DotTiling& tiling) const {
@@ -112,10 +116,12 @@ class CostModel {
   }
 
   // What one term of one tile loses to operands that are not packed.
-  double unpacked_cycles(const DotTiling& tiling) const {
+  double unpacked_cycles(const DotTiling& tiling, int tile_rows) const {
     const bool right_has_gaps = right_term_bytes() > kernels_.panel_vectors * kernels_.vector_bytes;
     const double right = tiling.pack_right ? 0 : right_is_far() ? 0.9 : right_has_gaps ? 0.15 : 0;
-    return right + (!tiling.pack_left && left_is_far() ? 1 : 0);
+    // Rows a whole number of pages apart share a set of the L1 cache, which has room for only a few.
+    const bool rows_collide = tile_rows > 4 && arrangement_.rows.back().left * kernels_.operand_bytes % kPageBytes == 0;
+    return right + (tiling.pack_left ? 0 : left_is_far() ? 1 : rows_collide ? 0.3 : 0);
   }
 
   // For one term of one tile.
@@ -139,7 +145,7 @@ class CostModel {
     const double streaming = tile_vectors * kernels_.vector_bytes / kL2BytesPerCycle;
     const double busy = std::max({sums / 2, loads / 2, streaming}) + (converts ? 0.5 : 0.05) * loads + 0.1 * streaming;
     if (tiling.form == TileForm::kSweep) return 1.25 * busy + 0.25 * sums;
-    return std::max(busy, latency + 0.01 * loads) + unpacked_cycles(tiling);
+    return std::max(busy, latency + 0.01 * loads) + unpacked_cycles(tiling, tile_rows);
   }
 
   // For one term of one block: the wait for a right that tiles fetch in short pieces from beyond the L2 cache.
@@ -255,13 +261,14 @@ DotChoice split_for_threads(const Contraction& contraction, DotChoice choice, co
   double best = std::numeric_limits<double>::infinity();
   const auto consider = [&](DotTiling tiling) {
     const double block_cycles = model.fetched_block_cycles(tiling);
-    for (; tiling.subtrees <= std::min(model.leaves >> tiling.tile_depth, most_tasks); tiling.subtrees *= 2) {
+    // Held sums take scratch, so the terms are split only for threads that would have no block.
+    const int64_t most_subtrees = model.blocks(tiling) < threads ? most_tasks : 1;
+    for (; tiling.subtrees <= std::min(model.leaves >> tiling.tile_depth, most_subtrees); tiling.subtrees *= 2) {
       const int64_t pieces = model.blocks(tiling) * tiling.subtrees;
       // Threads do not run at one speed, so part of the last piece is spent waiting.
       const double rounds = real(ceil_div(pieces, threads)) + 0.1;
-      const double adding = tiling.subtrees == 1 ? 0
-                                                 : 1000 + outputs * real(tiling.subtrees) /
-                                                              real(std::min(threads, model.blocks(tiling))) / 2;
+      const double held = outputs * real(tiling.subtrees) / real(std::min(threads, model.blocks(tiling)));
+      const double adding = tiling.subtrees == 1 ? 0 : kJoinCycles + kCyclesPerHeldSum * held;
       const double cycles = rounds * block_cycles / real(tiling.subtrees) + adding;
       if (cycles >= best) continue;
       best = cycles;
