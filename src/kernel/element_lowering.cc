@@ -14,6 +14,12 @@ void place_at(Index& index, const Dims& dims, const Index& coordinates) {
   for (size_t i = 0; i < dims.size(); ++i) index[dims[i]] = coordinates[i];
 }
 
+// A guard, narrowed by a condition that is not always false.
+int32_t both(int32_t guard, Scalar condition) {
+  if (condition.is_constant()) return guard;
+  return guard < 0 ? condition.id : (Scalar{condition.graph, guard} & condition).id;
+}
+
 Index batch_coordinates(const Indexing& indexing, const Index& position) {
   return pick(position, other_dims(static_cast<int64_t>(position.size()), indexing.window_dims));
 }
@@ -86,7 +92,7 @@ Element ElementLowering::compute_at(const Instruction& instruction, Index index,
     case Opcode::kPad:
       return pad(instruction, std::move(index), guard);
     case Opcode::kConcatenate:
-      return concatenate(instruction, 0, std::move(index), guard);
+      return concatenate(instruction, index, guard);
     case Opcode::kDynamicUpdateSlice:
       return updated(instruction, index, guard);
     case Opcode::kGather:
@@ -119,9 +125,8 @@ Element ElementLowering::load(const Instruction& parameter, const Place& place) 
       operand.shape.elements() <= kImmediateElements) {
     return literal_element(builder_.graph(), operand.literal(), position.constant);
   }
-  const Scalar guard = place.guard < 0 || always_inside ? Scalar{} : Scalar{&builder_.graph(), place.guard};
-  return builder_.load(Leaf::Kind::kLoad, static_cast<int>(parameter.position()), parameter.shape.type, position,
-                       guard);
+  return builder_.load(Leaf::Kind::kLoad, static_cast<int>(parameter.position()), parameter.shape, position,
+                       always_inside ? -1 : place.guard);
 }
 
 Index ElementLowering::dynamic_start(const Instruction& instruction, size_t first_start, const Dims& sizes) {
@@ -137,7 +142,7 @@ Index ElementLowering::dynamic_start(const Instruction& instruction, size_t firs
 Element ElementLowering::guarded(Scalar condition, int32_t guard, const std::function<Element(int32_t)>& inside,
                                  const std::function<Element()>& outside) {
   if (condition.is_constant()) return condition.node().immediate != 0 ? inside(guard) : outside();
-  const Element if_true = inside(guard < 0 ? condition.id : (Scalar{condition.graph, guard} & condition).id);
+  const Element if_true = inside(both(guard, condition));
   return select(condition, if_true, outside());
 }
 
@@ -161,19 +166,27 @@ Element ElementLowering::pad(const Instruction& instruction, Index index, int32_
       [&] { return element_at(*instruction.operands[1], {}); });
 }
 
-Element ElementLowering::concatenate(const Instruction& instruction, size_t first_operand, Index index, int32_t guard) {
+// The longest operand is tested for first, so that where it is chosen the others drop out.
+Element ElementLowering::concatenate(const Instruction& instruction, const Index& index, int32_t guard) {
   const int64_t dim = instruction.position();
-  const Instruction& operand = *instruction.operands[first_operand];
-  return guarded(
-      builder_.in_range(index[dim], operand.shape.dims[dim]), guard,
-      [&](int32_t inner) { return element_at(operand, index, inner); },
-      [&] {
-        if (first_operand + 1 == instruction.operands.size()) {
-          return identity_element(builder_.graph(), Opcode::kAdd, instruction.shape.type);  // never chosen
-        }
-        index[dim] = index[dim] - operand.shape.dims[dim];
-        return concatenate(instruction, first_operand + 1, index, guard);
-      });
+  std::multimap<int64_t, std::pair<const Instruction*, int64_t>> by_length;
+  int64_t start = 0;
+  for (const Instruction* operand : instruction.operands) {
+    by_length.emplace(operand->shape.dims[dim], std::pair(operand, start));
+    start += operand->shape.dims[dim];
+  }
+  std::optional<Element> chosen;
+  for (const auto& [length, part] : by_length) {
+    Index within = index;
+    within[dim] = index[dim] - part.second;
+    const Scalar inside = builder_.in_range(within[dim], length);
+    if (inside.is_constant() && inside.node().immediate == 0) continue;
+    if (length == 1) within[dim] = 0;
+    const Element element = element_at(*part.first, within, both(guard, inside));
+    chosen = chosen ? select(inside, element, *chosen) : element;
+  }
+  // None is chosen only where the guard is false.
+  return chosen.value_or(identity_element(builder_.graph(), Opcode::kAdd, instruction.shape.type));
 }
 
 Element ElementLowering::updated(const Instruction& instruction, const Index& index, int32_t guard) {

@@ -58,7 +58,7 @@ class ElementLowering {
   // Takes `coordinate` from a padded dimension to the operand's, and returns whether it is an element's.
   Scalar unpad(Affine& coordinate, int64_t low, int64_t dilation, int64_t extent);
   Element pad(const Instruction& instruction, Index index, int32_t guard);
-  Element concatenate(const Instruction& instruction, size_t first_operand, Index index, int32_t guard);
+  Element concatenate(const Instruction& instruction, const Index& index, int32_t guard);
   Element updated(const Instruction& instruction, const Index& index, int32_t guard);
   Element gather(const Instruction& instruction, const Index& index, int32_t guard);
   Element dot(const Instruction& instruction, const Index& index, int32_t guard);

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "numerics/sum_order.h"
+#include "passes/fusibility.h"
 
 namespace stretto {
 namespace {
@@ -59,10 +60,11 @@ class VectorCosts {
     const Variable& along = nest_.variables[variable];
     const int64_t lanes = std::min(lanes_, along.extent);
     auto sum = static_cast<double>(cost_);
+    if (along.extent <= kUnrolledExtent && has_conditions_on(variable)) sum *= 4;
     for (const Access& access : accesses_) sum += static_cast<double>(access_cost(access, variable, lanes));
     if (along.role == Role::kReduced) {
       const bool straddles = nest_.variables_that(Role::kReduced).size() > 1 && along.extent % kLeafLanes != 0;
-      sum += (straddles ? 400.0 : 40.0) / static_cast<double>(along.extent);
+      sum += (straddles ? 150.0 : 40.0) / static_cast<double>(along.extent);
     } else if (nest_.reduction) {
       sum += 2;
     }
@@ -87,11 +89,18 @@ class VectorCosts {
   }
 
  private:
+  // Unrolling a short loop decides such conditions, where lanes would compute every side.
+  bool has_conditions_on(int variable) const {
+    return std::ranges::any_of(nest_.leaves, [&](const Leaf& leaf) {
+      return leaf.kind == Leaf::Kind::kInRange && leaf.index.scale_of(variable) != 0;
+    });
+  }
+
   int64_t access_cost(const Access& access, int variable, int64_t lanes) const {
     const int64_t stride = std::abs(access.index->scale_of(variable));
     if (is_scattered(access, variable)) return 3 * lanes;
     if (stride <= 1) return 0;
-    return stride <= 4 && !access.writes && !access.guarded ? 2 * stride : 2 * lanes;
+    return stride <= kUnrolledExtent && !access.guarded ? 2 * stride : 2 * lanes;
   }
 
   const Nest& nest_;
@@ -146,33 +155,39 @@ void choose_width(const Dims& lengths, int64_t preferred, int64_t lanes, bool ma
   if (lengths.size() == 1 || lengths[0] % width == 0) plan.tail_width = static_cast<int>(lengths.back() % width);
 }
 
-// The conditions on single variables that padding gives hold together in a box.
+// Narrows the box to where the condition holds for every term, if it limits one loop and most of the box is left.
+bool narrow_to(const Nest& nest, const Leaf& condition, std::vector<Interval>& box) {
+  Affine looped;
+  for (const Affine::Term& term : condition.index.terms) {
+    if (!term.atom.is_variable()) return false;
+    if (nest.variables[term.atom.variable_number()].role != Role::kReduced) looped.terms.push_back(term);
+  }
+  if (looped.terms.size() != 1) return false;
+  const auto [atom, scale] = looped.terms[0];
+  Interval rest = nest.range_of(condition.index - looped);
+  if (scale < 0) rest = {condition.limit - 1 - rest.high, condition.limit - 1 - rest.low};
+  Interval& side = box[atom.variable_number()];
+  const Interval narrowed{std::max(side.low, -floor_div(rest.low, std::abs(scale))),
+                          std::min(side.high, floor_div(condition.limit - 1 - rest.high, std::abs(scale)))};
+  if (3 * (narrowed.high - narrowed.low + 1) < 2 * (nest.range_of(atom).high + 1)) return false;
+  side = narrowed;
+  return true;
+}
+
 void find_interior(const Nest& nest, LoopPlan& plan) {
-  if (nest.reduction || nest.iterations() < kLeastInteriorIterations) return;
+  if (nest.iterations() < kLeastInteriorIterations) return;
   std::vector<Interval> box;
   for (const Variable& variable : nest.variables) box.push_back({0, variable.extent - 1});
-  std::vector<int32_t> truths;
+  std::vector<int32_t>& truths = plan.interior_truths;
   for (int32_t id : nest.live_nodes()) {
     const ScalarNode& node = nest.node(id);
-    if (node.op == ScalarOp::kAnd && contains(truths, node.operands[0]) && contains(truths, node.operands[1])) {
-      truths.push_back(id);
-    }
     const Leaf* leaf = nest.leaf_of(id);
-    if (leaf == nullptr || leaf->kind != Leaf::Kind::kInRange || leaf->index.terms.size() != 1) continue;
-    const auto [atom, scale] = leaf->index.terms[0];
-    if (!atom.is_variable()) continue;
-    // Reflected if need be, so that the scale is positive.
-    const int64_t start = scale > 0 ? leaf->index.constant : leaf->limit - 1 - leaf->index.constant;
-    Interval& side = box[atom.variable_number()];
-    side.low = std::max(side.low, -floor_div(start, std::abs(scale)));
-    side.high = std::min(side.high, floor_div(leaf->limit - 1 - start, std::abs(scale)));
-    truths.push_back(id);
+    const bool follows =
+        node.op == ScalarOp::kAnd && contains(truths, node.operands[0]) && contains(truths, node.operands[1]);
+    if (follows || (leaf != nullptr && leaf->kind == Leaf::Kind::kInRange && narrow_to(nest, *leaf, box)))
+      truths.push_back(id);
   }
-  int64_t inside = 1;
-  for (const Interval& side : box) inside *= std::max<int64_t>(side.high - side.low + 1, 0);
-  if (truths.empty() || 2 * inside < nest.iterations()) return;
-  plan.interior = std::move(box);
-  plan.interior_truths = std::move(truths);
+  if (!truths.empty()) plan.interior = std::move(box);
 }
 
 bool try_to_merge(Nest& nest, int outer, int inner) {
@@ -248,9 +263,13 @@ LoopPlan plan_loops(Nest& nest, const Tiles& tiles, const std::vector<int>& axes
     return plan;
   }
   move_transposed_loop_inward(nest, costs, plan);
+  const int last = plan.loops.back();
+  plan.unrolls_last =
+      !nest.reduction && last != variable && last != ranged && nest.variables[last].extent <= kUnrolledExtent;
   Dims lengths = {nest.variables[variable].extent};
   if (variable == ranged) lengths = {tiles.step * plan.range_scale, tiles.last_step() * plan.range_scale};
-  choose_width(lengths, preferred_width(nest, costs, variable, target), costs.lanes(), !in_place, plan);
+  choose_width(lengths, plan.unrolls_last ? costs.lanes() : preferred_width(nest, costs, variable, target),
+               costs.lanes(), !in_place, plan);
   return plan;
 }
 
@@ -259,8 +278,8 @@ void append_signature(const LoopPlan& plan, std::string& signature) {
     append_number(signature, static_cast<int64_t>(list->size()));
     for (int variable : *list) append_number(signature, variable);
   }
-  for (int64_t number :
-       Dims{plan.range_scale, plan.vector_variable, plan.width, static_cast<int>(plan.tail), plan.tail_width}) {
+  for (int64_t number : Dims{plan.range_scale, plan.vector_variable, plan.width, static_cast<int>(plan.tail),
+                             plan.tail_width, plan.unrolls_last ? 1 : 0}) {
     append_number(signature, number);
   }
 }

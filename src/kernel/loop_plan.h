@@ -27,6 +27,7 @@ struct LoopPlan {
   int width = 1;
   Tail tail = Tail::kNone;
   int tail_width = 1;
+  bool unrolls_last = false;  // the last loop, which is short and inside the vector loop
 
   // If not empty: by variable, a box in which the `interior_truths` hold, and which gets code of its own.
   std::vector<Interval> interior;

@@ -47,18 +47,18 @@ class FusionLowering {
     const auto reduction = std::ranges::find_if(results_, has_own_loop);
     if (fusion_.get<Fusion>().kind == Fusion::Kind::kUnrolled) {
       lower_unrolled();
+    } else if (std::ranges::all_of(results_, [](const Instruction* result) { return is_pointwise(*result); })) {
+      lower_map();
+    } else if (reduction != results_.end()) {
+      lower_reduction(**reduction);
     } else if (first.is(Opcode::kConcatenate)) {
       lower_concatenate(first);
     } else if (first.is(Opcode::kDynamicUpdateSlice)) {
       lower_update(first);
     } else if (first.is(Opcode::kScatter)) {
       lower_scatter(first);
-    } else if (first.shape.is_tuple()) {
-      lower_reduction(first);
-    } else if (reduction != results_.end()) {
-      lower_reduction(**reduction);
     } else {
-      lower_map();
+      lower_reduction(first);
     }
     return std::move(kernel_);
   }
@@ -206,8 +206,7 @@ class FusionLowering {
       const Affine position = flatten(target, shape.dims);
       std::vector<Element> arguments;
       for (size_t i = 0; i < count; ++i) {
-        arguments.push_back(
-            builder.load(Leaf::Kind::kReload, result_array(i), root.operands[i]->shape.type, position, {}));
+        arguments.push_back(builder.load(Leaf::Kind::kReload, result_array(i), root.operands[i]->shape, position));
       }
       for (size_t i = 0; i < count; ++i) {
         arguments.push_back(context.elements.element_at(*root.operands[count + 1 + i], context.index));
@@ -321,7 +320,7 @@ class FusionLowering {
         kernel_.temporary_bytes.push_back(subtrees * product(dims) * byte_width(type));
         const std::function<Element(int64_t, int64_t)> total = [&](int64_t first, int64_t count) {
           if (count == 1)
-            return context.builder.load(Leaf::Kind::kLoad, temporary, type, position + first * product(dims), {});
+            return context.builder.load(Leaf::Kind::kLoad, temporary, Shape{type}, position + first * product(dims));
           const Element left = total(first, count / 2);
           return apply_binary(combiner, type, left, total(first + count / 2, count / 2));
         };

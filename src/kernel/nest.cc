@@ -1,5 +1,7 @@
 #include "kernel/nest.h"
 
+#include <set>
+
 namespace stretto {
 namespace {
 
@@ -191,10 +193,13 @@ std::vector<int> renumber_arrays(Nest& nest) {
 
 Dims rebase_arrays(Nest& nest) {
   std::map<int, int64_t> starts;
+  std::set<int> guarded;
   Dims bytes;
   for (const Access& access : accesses_of(nest)) {
     int64_t& start = starts.try_emplace(access.array, access.index->constant).first->second;
     start = std::min(start, access.index->constant);
+    if (access.guarded) guarded.insert(access.array);
+    if (guarded.contains(access.array)) start = 0;  // its bounds are part of the code
     bytes.resize(std::max<size_t>(bytes.size(), access.array + 1));
     bytes[access.array] = start * byte_width(access.type);
   }

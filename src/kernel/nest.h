@@ -28,7 +28,7 @@ struct Leaf {
   enum class Kind : uint8_t {
     kIndex,    // `index`, wrapped to the node's type
     kInRange,  // 0 <= index < limit
-    kLoad,     // array[index]; any value, and no access, where `guard` is false
+    kLoad,     // array[index]; any value where `guard` is false, and then `limit` is the array's size
     kReload,   // a load of what earlier iterations may have stored
     kCarried,  // given its value by the reduction
   };

@@ -87,9 +87,11 @@ Element NestBuilder::index_element(const Affine& index, ElementType type) {
   return convert({index_value(index, ScalarType::kI64)}, ElementType::kS64, type);
 }
 
-Element NestBuilder::load(Leaf::Kind kind, int array, ElementType type, const Affine& position, Scalar guard) {
+Element NestBuilder::load(Leaf::Kind kind, int array, const Shape& shape, const Affine& position, int32_t guard) {
+  const ElementType type = shape.type;
+  const int64_t limit = guard < 0 ? 0 : shape.bytes() / byte_width(scalar_type(type));
   const auto load_scalar = [&](const Affine& offset) {
-    return input(scalar_type(type), {.kind = kind, .index = offset, .array = array, .guard = guard ? guard.id : -1});
+    return input(scalar_type(type), {.kind = kind, .index = offset, .array = array, .limit = limit, .guard = guard});
   };
   if (!is_complex(type)) return {load_scalar(position)};
   return {load_scalar(position * 2), load_scalar(position * 2 + 1)};

@@ -33,7 +33,7 @@ class NestBuilder {
 
   Scalar in_range(const Affine& index, int64_t limit);
   Element index_element(const Affine& index, ElementType type);
-  Element load(Leaf::Kind kind, int array, ElementType type, const Affine& position, Scalar guard);
+  Element load(Leaf::Kind kind, int array, const Shape& shape, const Affine& position, int32_t guard = -1);
   Element carried(ElementType type);
 
  private:

@@ -96,7 +96,7 @@ Reuse operand_reuse(const Instruction& user, size_t index) {
 // How a cluster reads an operand, given how it reads the user.
 Use operand_use(const Instruction& user, size_t index, Use use) {
   ++use.depth;
-  if (is_elementwise(user.opcode)) return use;
+  if (is_elementwise(user.opcode) || (user.is(Opcode::kDynamicUpdateSlice) && index == 0)) return use;
   const Reuse reuse = operand_reuse(user, index);
   use.reuse = std::max(use.reuse, reuse);
   if (user.is(Opcode::kReshape) && reuse == Reuse::kNone) return use;
@@ -216,7 +216,7 @@ class LoopFuser {
       return false;
     }
     const Instruction& array = underlying(instruction.operands[0]);
-    return updated_in_place_[array.id] && instruction.shape.elements() < array.shape.elements();
+    return updated_in_place_[array.id] && instruction.shape.elements() * 2 <= array.shape.elements();
   }
 
   // Index arithmetic is free, but lowering recurses through it.

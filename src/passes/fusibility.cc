@@ -60,6 +60,25 @@ bool gathers_rows(const Instruction& instruction) {
          contains(instruction.get<Indexing>().window_dims, instruction.shape.rank() - 1);
 }
 
+// Choosing between operands is cheap where one of them is nearly always chosen, as in a roll, and free along a last
+// dimension so short that its loop is unrolled.
+bool is_cheap_choice(const Instruction& concatenate) {
+  const int64_t dim = concatenate.position();
+  const int64_t extent = concatenate.shape.dims[dim];
+  const auto& operands = concatenate.operands;
+  if (dim == concatenate.shape.rank() - 1 && extent <= kUnrolledExtent) return true;
+  return operands.size() <= 3 &&
+         std::ranges::all_of(operands, [](const Instruction* it) { return is_index_arithmetic(*it); }) &&
+         std::ranges::any_of(operands, [&](const Instruction* it) { return it->shape.dims[dim] * 8 >= extent * 7; });
+}
+
+// Such an update mostly reads the array too, as a stencil does, and so could not be made in place.
+bool replaces_most(const Instruction& update) {
+  return update.operands[1]->shape.elements() * 4 >= update.shape.elements() * 3 &&
+         std::all_of(update.operands.begin() + 2, update.operands.end(),
+                     [](const Instruction* start) { return start->is(Opcode::kConstant); });
+}
+
 bool can_unroll(const Instruction& instruction) {
   const bool selects = instruction.is(Opcode::kConcatenate) || instruction.is(Opcode::kDynamicUpdateSlice);
   return (selects || is_pointwise(instruction)) && instruction.shape.elements() <= kUnrolledElements;
@@ -104,6 +123,10 @@ bool is_pointwise(const Instruction& instruction) {
       return !instruction.shape.is_tuple() && term_count(instruction) <= kUnrolledTerms;
     case Opcode::kDot:
       return is_short_dot(instruction);
+    case Opcode::kConcatenate:
+      return is_cheap_choice(instruction);
+    case Opcode::kDynamicUpdateSlice:
+      return replaces_most(instruction);
     case Opcode::kGather:
       return true;
     default:

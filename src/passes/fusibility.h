@@ -8,6 +8,9 @@ namespace stretto {
 // Reductions and windows of up to this many terms are written out term by term.
 constexpr int64_t kUnrolledTerms = 16;
 
+// A loop this short, inside a vector loop, is unrolled.
+constexpr int64_t kUnrolledExtent = 4;
+
 // Whether it only re-indexes its first operand, or makes values from indices, so that copies of it cost nothing.
 bool is_index_arithmetic(const Instruction& instruction);
 

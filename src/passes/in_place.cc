@@ -1,5 +1,7 @@
 #include "passes/in_place.h"
 
+#include "passes/fusibility.h"
+
 namespace stretto {
 namespace {
 
@@ -38,7 +40,7 @@ size_t updated_operand_count(const Instruction& instruction) {
     return updated_operand_count(root.is(Opcode::kGetTupleElement) ? *root.operands[0] : root);
   }
   if (instruction.is(Opcode::kScatter)) return instruction.operands.size() / 2;
-  return instruction.is(Opcode::kDynamicUpdateSlice) ? 1 : 0;
+  return instruction.is(Opcode::kDynamicUpdateSlice) && !is_pointwise(instruction) ? 1 : 0;
 }
 
 void separate_fills(Computation& computation) {

@@ -27,7 +27,7 @@ class NestEmitter {
 
  private:
   void emit_level(size_t level) {
-    if (level == plan_.loops.size()) return emit_innermost();
+    if (level == plan_.loops.size() - (plan_.unrolls_last ? 1 : 0)) return emit_innermost();
     values_.emit_determined();
     const int variable = plan_.loops[level];
     const bool ranged = !plan_.axes.empty() && variable == plan_.axes.back();
@@ -60,25 +60,38 @@ class NestEmitter {
   }
 
   void emit_innermost() {
-    if (nest_.reduction) {
-      values_.emit_determined();
-      return emit_reduction(e_, nest_, plan_, values_);
+    if (plan_.interior.empty()) return emit_body(false);
+    e_.branch(is_in_interior(), [&] { emit_body(true); }, [&] { emit_body(false); });
+  }
+
+  void emit_body(bool in_interior) {
+    const ValueEmitter::Scope scope(values_);
+    for (size_t i = 0; in_interior && i < plan_.interior_truths.size(); ++i) {
+      const int32_t truth = plan_.interior_truths[i];
+      if (!plan_.unrolls_last || !values_.depends_on(truth, plan_.loops.back())) values_.assign(truth, e_.getTrue());
     }
-    const auto body = [&](bool in_interior) {
-      const ValueEmitter::Scope scope(values_);
-      for (size_t i = 0; in_interior && i < plan_.interior_truths.size(); ++i)
-        values_.assign(plan_.interior_truths[i], e_.getTrue());
+    values_.emit_determined();
+    if (nest_.reduction) return emit_reduction(e_, nest_, plan_, values_);
+    if (!plan_.unrolls_last) return values_.emit_stores(nest_.stores);
+    std::vector<ValueEmitter::Write> writes;
+    for (int64_t index = 0; index < nest_.variables[plan_.loops.back()].extent; ++index) {
+      const ValueEmitter::Scope iteration(values_);
+      values_.bind(plan_.loops.back(), {e_.int64(index)});
       values_.emit_determined();
-      values_.emit_stores(nest_.stores);
-    };
-    if (plan_.interior.empty()) return body(false);
-    e_.branch(is_in_interior(), [&] { body(true); }, [&] { body(false); });
+      for (const Store& store : nest_.stores) {
+        writes.push_back(values_.prepare(store));
+        const int64_t scale = store.index.scale_of(plan_.loops.back());
+        writes.back().index = store.index + (Affine(index) - Affine(Atom::variable(plan_.loops.back()))) * scale;
+      }
+    }
+    values_.emit_writes(std::move(writes));
   }
 
   Value* is_in_interior() {
     Value* inside = e_.getTrue();
     for (int variable = 0; variable < plan_.interior.size(); ++variable) {
       const auto [low, high] = plan_.interior[variable];
+      if (plan_.unrolls_last && variable == plan_.loops.back()) continue;
       if (low == 0 && high == nest_.variables[variable].extent - 1) continue;
       const LaneIndex& index = values_.binding(variable);
       const int64_t starts = high - low + 1 - (index.step == 0 ? 0 : values_.width() - 1);

@@ -202,20 +202,24 @@ class ReductionEmitter {
     if (variables_.size() == 1 || (!has_tail && extent % width_ == 0)) return in_one_row();
     Value* left_in_row = e_.CreateSub(e_.int64(extent), here.back().scalar);
     e_.branch(e_.CreateICmpSGE(left_in_row, e_.int64(width_)), in_one_row, [&] {
-      std::vector<LaneIndex> split = coordinates(e_.CreateAdd(position, left_in_row), 0);
-      Value* lanes = values_.lane_numbers(e_.getInt64Ty(), 1);
-      Value* is_early = e_.CreateICmpSLT(lanes, values_.widened(left_in_row));
-      for (size_t i = 0; i < split.size(); ++i) {
-        Value* early = values_.widened(here[i].scalar);
-        Value* late = values_.widened(split[i].scalar);
-        if (i + 1 == split.size()) {
-          early = e_.CreateAdd(early, lanes);
-          late = e_.CreateSub(lanes, values_.widened(left_in_row));
-        }
-        split[i] = {.lanes = e_.CreateSelect(is_early, early, late)};
-      }
-      cell.store(zero_, terms(split));
+      Value* next_row = e_.CreateAdd(position, left_in_row);
+      State early = terms(coordinates(e_.CreateSub(next_row, e_.int64(width_)), 1));
+      const State late = terms(coordinates(next_row, 1));
+      for (size_t i = 0; i < late.size(); ++i) early[i] = across(early[i], late[i], left_in_row);
+      cell.store(zero_, early);
     });
+  }
+
+  // The last `count` lanes of `early`, then the first of `late`.
+  Value* across(Value* early, Value* late, Value* count) {
+    llvm::Type* type = early->getType();
+    llvm::Type* stored = type->isIntOrIntVectorTy(1) ? type->getWithNewBitWidth(8) : type;
+    Value* both = e_.stack_slot(llvm::ArrayType::get(stored, 2));
+    Value* middle = e_.CreateGEP(stored, both, e_.int64(1));
+    e_.CreateAlignedStore(e_.CreateZExt(early, stored), both, llvm::Align(1));
+    e_.CreateAlignedStore(e_.CreateZExt(late, stored), middle, llvm::Align(1));
+    Value* first = e_.CreateGEP(stored->getScalarType(), middle, e_.CreateNeg(count));
+    return e_.CreateTrunc(e_.CreateAlignedLoad(stored, first, llvm::Align(1)), type);
   }
 
   std::vector<LaneIndex> coordinates(Value* position, int64_t innermost_step) {

@@ -1,6 +1,6 @@
 #include "cpu/codegen/value_emitter.h"
 
-#include <numeric>
+#include <llvm/Analysis/VectorUtils.h>
 
 #include "base/error.h"
 
@@ -83,6 +83,7 @@ Value* ValueEmitter::compute(int32_t id) {
   const ScalarNode& node = nest_.node(id);
   if (const Leaf* leaf = nest_.leaf_of(id)) return leaf_value(*leaf, node.type);
   if (node.op == ScalarOp::kSelect && is_true(value(node.operands[0]))) return value(node.operands[1]);
+  if (node.op == ScalarOp::kSelect && value(node.operands[0]) == e_.getFalse()) return value(node.operands[2]);
   const bool rare = node.op == ScalarOp::kSelectRare;
   const ScalarNode& applied = rare ? nest_.node(node.operands[1]) : node;
   llvm::SmallVector<Value*, 5> operands;
@@ -105,8 +106,9 @@ Value* ValueEmitter::leaf_value(const Leaf& leaf, ScalarType type) {
     Value* index = index_value(leaf.index, e_.getIntNTy(narrow ? 32 : 64));
     return e_.CreateICmpULT(index, llvm::ConstantInt::get(index->getType(), leaf.limit));
   }
+  if (leaf.guard >= 0 && value(leaf.guard) == e_.getFalse()) return llvm::Constant::getNullValue(e_.type_of(type));
   Value* guard = leaf.guard < 0 || is_true(value(leaf.guard)) ? nullptr : value(leaf.guard);
-  Value* loaded = load(address_of(leaf.array, leaf.index, type), guard);
+  Value* loaded = load(address_of(leaf.array, leaf.index, type), guard, leaf.limit);
   return type == ScalarType::kBool ? e_.CreateIsNotNull(loaded) : loaded;
 }
 
@@ -165,17 +167,49 @@ Value* ValueEmitter::lane_address(const Address& address, int lane) {
   return e_.CreateGEP(address.type, pointer, e_.int64(lane * address.offset.step));
 }
 
-Value* ValueEmitter::load(const Address& address, Value* guard) {
+Value* ValueEmitter::load(const Address& address, Value* guard, int64_t array_size) {
   const int64_t step = address.offset.step;
   if (address.offset.lanes != nullptr || step == 0 || std::abs(step) > kShuffledStride)
     return load_lanes(address, guard);
+  if (guard == nullptr) return load_vectors(address);
   const llvm::Align alignment = alignment_of(address.type);
   auto* vector = llvm::FixedVectorType::get(address.type, width_);
-  if (guard != nullptr) {
-    const bool has_masks = e_.isa() == Isa::kAvx512 || (e_.isa() == Isa::kAvx2 && alignment >= 4);
-    if (step != 1 || !has_masks) return load_lanes(address, guard);
+  if (step == 1 && (e_.isa() == Isa::kAvx512 || (e_.isa() == Isa::kAvx2 && alignment >= 4))) {
     return e_.CreateMaskedLoad(vector, address.first, alignment, widened(guard), llvm::Constant::getNullValue(vector));
   }
+  // Without masks, the guard matters only at the two ends of the array.
+  const int64_t reach = (width_ - 1) * step;
+  Value* lowest = e_.CreateAdd(address.offset.scalar, e_.int64(std::min<int64_t>(reach, 0)));
+  Value* result = e_.stack_slot(vector);
+  const auto lane_by_lane = [&] {
+    Value* lanes = e_.stack_slot(vector);
+    Value* guards = e_.stack_slot(e_.type_of(ScalarType::kI8, width_));
+    e_.CreateAlignedStore(e_.CreateZExt(widened(guard), e_.type_of(ScalarType::kI8, width_)), guards, llvm::Align(1));
+    e_.loop(e_.int64(0), e_.int64(width_), 1, [&](Value* lane) {
+      Value* allowed = e_.CreateIsNotNull(e_.CreateLoad(e_.getInt8Ty(), e_.CreateGEP(e_.getInt8Ty(), guards, lane)));
+      Value* source = e_.CreateGEP(address.type, address.first, e_.CreateMul(lane, e_.int64(step)));
+      e_.CreateStore(load_scalar(address.type, source, allowed), e_.CreateGEP(address.type, lanes, lane));
+    });
+    e_.CreateAlignedStore(e_.CreateAlignedLoad(vector, lanes, alignment), result, alignment);
+  };
+  e_.branch(
+      e_.CreateICmpULT(lowest, e_.int64(std::max<int64_t>(array_size - std::abs(reach), 0))),
+      [&] { e_.CreateAlignedStore(load_vectors(address), result, alignment); }, lane_by_lane);
+  return e_.CreateAlignedLoad(vector, result, alignment);
+}
+
+Value* ValueEmitter::load_scalar(llvm::Type* type, Value* pointer, Value* guard) {
+  if (guard != nullptr) {
+    if (harmless_ == nullptr) harmless_ = e_.table_address(std::array<uint64_t, 1>{});
+    pointer = e_.CreateSelect(guard, pointer, harmless_);
+  }
+  return e_.CreateAlignedLoad(type, pointer, alignment_of(type));
+}
+
+Value* ValueEmitter::load_vectors(const Address& address) {
+  const int64_t step = address.offset.step;
+  const llvm::Align alignment = alignment_of(address.type);
+  auto* vector = llvm::FixedVectorType::get(address.type, width_);
   // The last vector steps back so as to end on the last element.
   const int64_t span = (width_ - 1) * std::abs(step) + 1;
   const int64_t lowest = step > 0 ? 0 : 1 - span;
@@ -196,12 +230,8 @@ Value* ValueEmitter::load(const Address& address, Value* guard) {
 
 Value* ValueEmitter::load_lanes(const Address& address, Value* guard) {
   const auto load_lane = [&](int lane) {
-    Value* pointer = lane_address(address, lane);
-    if (guard != nullptr) {
-      if (harmless_ == nullptr) harmless_ = e_.table_address(std::array<uint64_t, 1>{});
-      pointer = e_.CreateSelect(lanes_of(guard) > 0 ? e_.CreateExtractElement(guard, lane) : guard, pointer, harmless_);
-    }
-    return e_.CreateAlignedLoad(address.type, pointer, alignment_of(address.type));
+    Value* allowed = guard != nullptr && lanes_of(guard) > 0 ? e_.CreateExtractElement(guard, lane) : guard;
+    return load_scalar(address.type, lane_address(address, lane), allowed);
   };
   const bool same_place = address.offset.lanes == nullptr && address.offset.step == 0;
   if (same_place && guard != nullptr && lanes_of(guard) > 0) guard = e_.CreateOrReduce(guard);
@@ -211,27 +241,42 @@ Value* ValueEmitter::load_lanes(const Address& address, Value* guard) {
   return vector;
 }
 
+ValueEmitter::Write ValueEmitter::prepare(const Store& store) {
+  Value* stored = widened(value(store.value));
+  const Address address = address_of(store.array, store.index, nest_.node(store.value).type);
+  return {store.array, store.index, address, e_.CreateZExt(stored, stored->getType()->getWithNewType(address.type))};
+}
+
 void ValueEmitter::emit_stores(const std::vector<Store>& stores) {
-  for (const Store& store : stores) value(store.value);
-  for (size_t i = 0; i < stores.size(); ++i) {
-    const Store& store = stores[i];
-    const Address address = address_of(store.array, store.index, nest_.node(store.value).type);
-    Value* stored = widened(value(store.value));
-    stored = e_.CreateZExt(stored, stored->getType()->getWithNewType(address.type));
-    int64_t filled = 1;
-    if (address.offset.step == 2 && address.offset.lanes == nullptr && i + 1 < stores.size() &&
-        stores[i + 1].array == store.array && stores[i + 1].index == store.index + 1) {
-      // The two parts of complex numbers.
-      llvm::SmallVector<int> alternating;
-      for (int lane = 0; lane < width_; ++lane) alternating.append({lane, width_ + lane});
-      stored = e_.CreateShuffleVector(stored, widened(value(stores[++i].value)), alternating);
-      filled = 2;
+  std::vector<Write> writes;
+  for (const Store& store : stores) writes.push_back(prepare(store));
+  emit_writes(std::move(writes));
+}
+
+// Strided writes that fill each other's gaps, as the parts of complex numbers do, become one.
+void ValueEmitter::emit_writes(std::vector<Write> writes) {
+  if (width_ > 0) std::ranges::sort(writes, {}, [](const Write& write) { return std::tie(write.array, write.index); });
+  for (auto write = writes.begin(); write != writes.end();) {
+    const Address& address = write->address;
+    const int64_t step = width_ == 0 ? 1 : address.offset.step;
+    int64_t adjacent = 1;
+    while (adjacent < step && write + adjacent != writes.end() && write[adjacent].array == write->array &&
+           write[adjacent].index == write->index + adjacent)
+      ++adjacent;
+    if (adjacent == step && address.offset.lanes == nullptr) {
+      llvm::SmallVector<Value*> parts;
+      for (int64_t i = 0; i < step; ++i) parts.push_back(write++->value);
+      Value* whole = step == 1 ? parts[0]
+                               : e_.CreateShuffleVector(llvm::concatenateVectors(e_, parts),
+                                                        llvm::createInterleaveMask(width_, step));
+      e_.CreateAlignedStore(whole, address.first, alignment_of(address.type));
+      continue;
     }
-    const bool contiguous = width_ == 0 || (address.offset.step == filled && address.offset.lanes == nullptr);
-    for (int lane = 0; lane < (contiguous ? 1 : width_); ++lane) {
-      Value* part = contiguous ? stored : e_.CreateExtractElement(stored, lane);
-      e_.CreateAlignedStore(part, lane_address(address, lane), alignment_of(address.type));
+    for (int lane = 0; lane < width_; ++lane) {
+      e_.CreateAlignedStore(e_.CreateExtractElement(write->value, lane), lane_address(address, lane),
+                            alignment_of(address.type));
     }
+    ++write;
   }
 }
 

@@ -48,23 +48,37 @@ class ValueEmitter {
   llvm::Value* value(int32_t node);
   // With `width()` lanes.
   llvm::Value* widened(llvm::Value* value);
-  llvm::Value* lane_numbers(llvm::Type* type, int64_t step);
-  void emit_stores(const std::vector<Store>& stores);
-
- private:
-  llvm::Value* compute(int32_t id);
-  llvm::Value* leaf_value(const Leaf& leaf, ScalarType type);
-  LaneIndex evaluate(const Affine& index, llvm::Type* scalar_type, llvm::Type* lane_type);
-  llvm::Value* index_value(const Affine& index, llvm::Type* type);
+  bool depends_on(int32_t node, int variable) const { return (dependences_[node] >> variable & 1) != 0; }
 
   struct Address {
     llvm::Type* type;  // in memory
     llvm::Value* first;
     LaneIndex offset;
   };
+  // A store whose value and address are worked out.
+  struct Write {
+    int array;
+    Affine index;
+    Address address;
+    llvm::Value* value;
+  };
+  Write prepare(const Store& store);
+  // They touch distinct elements, in any order.
+  void emit_writes(std::vector<Write> writes);
+  void emit_stores(const std::vector<Store>& stores);
+
+ private:
+  llvm::Value* compute(int32_t id);
+  llvm::Value* lane_numbers(llvm::Type* type, int64_t step);
+  llvm::Value* leaf_value(const Leaf& leaf, ScalarType type);
+  LaneIndex evaluate(const Affine& index, llvm::Type* scalar_type, llvm::Type* lane_type);
+  llvm::Value* index_value(const Affine& index, llvm::Type* type);
+
   Address address_of(int array, const Affine& index, ScalarType type);
   llvm::Value* lane_address(const Address& address, int lane);
-  llvm::Value* load(const Address& address, llvm::Value* guard);
+  llvm::Value* load(const Address& address, llvm::Value* guard, int64_t array_size);
+  llvm::Value* load_scalar(llvm::Type* type, llvm::Value* pointer, llvm::Value* guard);
+  llvm::Value* load_vectors(const Address& address);
   llvm::Value* load_lanes(const Address& address, llvm::Value* guard);
 
   Emitter& e_;
