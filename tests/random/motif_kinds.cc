@@ -160,12 +160,63 @@ Values moving_averages(Scope& scope) {
   return {scope.unary(kCopy, mean), square, scope.binary(kSubtract, scope.fresh(gradient->shape), step)};
 }
 
+Values roll(Scope& scope) {
+  Value value = scope.any(1);
+  const int64_t dim = mostly_last_dim(scope.random, value);
+  const int64_t extent = value->shape.dims[dim];
+  if (extent < 2) return {};
+  const int64_t shift = scope.random.between(1, std::min<int64_t>(3, extent - 1));
+  const int64_t cut = scope.random.percent(50) ? shift : extent - shift;
+  return {scope.concatenate({scope.slice_along(value, dim, cut, extent), scope.slice_along(value, dim, 0, cut)}, dim)};
+}
+
+// A few arrays become the short last dimension of one.
+Values stack(Scope& scope) {
+  Value first = scope.any();
+  const Dims& dims = first->shape.dims;
+  const int64_t count = scope.random.between(2, 5);
+  if (!scope.has_room_for(joined(dims, {count}))) return {};
+  Values columns;
+  for (int64_t i = 0; i < count; ++i) {
+    columns.push_back(scope.reshape(i == 0 ? first : scope.like(first->shape), joined(dims, {1})));
+  }
+  return {scope.concatenate(columns, std::ssize(dims))};
+}
+
+// All but the border is replaced by a function of its neighbours.
+Values relaxation(Scope& scope) {
+  Value grid = scope.any_float(1);
+  const int64_t dim = mostly_last_dim(scope.random, grid);
+  const int64_t extent = grid->shape.dims[dim];
+  if (extent < 3) return {};
+  Values starts;
+  for (int64_t i = 0; i < grid->shape.rank(); ++i) starts.push_back(scope.full({ElementType::kS32}, i == dim ? 1 : 0));
+  Value inner =
+      scope.binary(kAdd, scope.slice_along(grid, dim, 0, extent - 2), scope.slice_along(grid, dim, 2, extent));
+  return {scope.dynamic_update_slice(grid, inner, starts)};
+}
+
+// Work on a constant too large to fold.
+Values table(Scope& scope) {
+  const Shape shape{scope.setting.main_type, {scope.random.between(20, 40), scope.random.between(9, 30)}};
+  if (!is_float(shape.type) || !scope.has_room_for(shape.dims)) return {};
+  return {softmax_along(scope, scope.small_constant(shape), scope.random.below(2))};
+}
+
 }  // namespace
 
 std::vector<Kind> motif_kinds() {
-  return {{"softmax", 14, softmax},         {"layer-norm", 12, layer_norm}, {"attention", 10, attention},
-          {"stencil", 16, stencil},         {"all-pairs", 7, all_pairs},    {"one-hot", 5, one_hot},
-          {"optimiser", 6, moving_averages}};
+  return {{"softmax", 14, softmax},
+          {"layer-norm", 12, layer_norm},
+          {"attention", 10, attention},
+          {"stencil", 16, stencil},
+          {"all-pairs", 7, all_pairs},
+          {"one-hot", 5, one_hot},
+          {"optimiser", 6, moving_averages},
+          {"roll", 12, roll},
+          {"stack", 10, stack},
+          {"relaxation", 8, relaxation},
+          {"table", 5, table}};
 }
 
 }  // namespace stretto::random

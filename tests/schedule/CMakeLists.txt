@@ -1,0 +1,1 @@
+stretto_test(schedule stretto_schedule)
