@@ -159,8 +159,9 @@ def watch_foreign_registrations(
         on_type(description)
 
     for platform in ("cpu", PLATFORM):
-        xla_client.register_custom_call_handler(platform, functools.partial(register_target, platform))
+        # Each replays what was registered earlier, and a target with state needs its type.
         xla_client.register_custom_type_handler(platform, register_type)
+        xla_client.register_custom_call_handler(platform, functools.partial(register_target, platform))
 
 
 def initialize_lapack() -> None:

@@ -70,6 +70,20 @@ def test_state_lasts_as_long_as_the_executable(library):
     assert library.LiveCounters() == 0
 
 
+def test_registration_before_the_back_end_starts(library, run_python):
+    code = """
+        import ctypes
+        library, capsule = ctypes.CDLL(os.environ["HANDLERS"]), jax.ffi.pycapsule
+        library.CounterId.restype = library.CounterInfo.restype = ctypes.c_void_p
+        counter = {"type_id": capsule(library.CounterId()), "type_info": capsule(library.CounterInfo())}
+        stages = {"instantiate": capsule(library.MakeCounter), "execute": capsule(library.CountLater)}
+        jax.ffi.register_ffi_type("counter", counter)
+        jax.ffi.register_ffi_target("count", stages)
+        print(jax.ffi.ffi_call("count", jnp.float32(0))())
+    """
+    assert run_python(code, HANDLERS=library._name) == "1.0"
+
+
 def test_unknown_target_is_named_with_how_to_register_it():
     with pytest.raises(JaxRuntimeError, match=r"test_ffi.py:\d+.*'missing'.*jax.ffi.register_ffi_target"):
         affine(jnp.ones(2), target="missing")
