@@ -4,7 +4,7 @@ import math
 import statistics
 from html import escape
 
-_WIDTH, _ROW, _TOP, _MARGIN, _CHARACTER = 780, 22, 84, 56, 7.5
+_WIDTH, _ROW, _TOP, _MARGIN, _CHARACTER = 780, 22, 84, 68, 7.5
 _WIN, _LOSS, _INK, _FAINT, _GRID = "#2a6fb0", "#d1500f", "#1f2328", "#59636e", "#dfe3e8"
 
 

@@ -7,7 +7,8 @@ pytrees. It gets 64-bit types if its name ends in `_f64` or its file sets `X64 =
 Each case has a process of its own, in which the back ends take turns. Every ratio is XLA's figure over Stretto's, so
 more than 1 is better. "Of limit" is the least time that the machine allows, over Stretto's: the arithmetic at the rate
 of NumPy's matrix product, or the arguments and results at the bandwidth of the cache that holds them, whichever takes
-longer. A ">" marks a case with a loop of unknown trips, which was counted once.
+longer. A ">" marks a case with a loop of unknown trips, which was counted once. Arithmetic is counted as
+written, so a case whose work the compiler can avoid may pass 100%.
 """
 
 import argparse
