@@ -39,7 +39,7 @@ LaunchBuilder::LaunchBuilder(std::vector<Work*> stages, const std::function<bool
                              const Context& context)
     : stages_(std::move(stages)), context_(context), plan_{{}, {{}}}, launch_(std::make_unique<TiledLaunch>()) {
   Work& first = *stages_[0];
-  if (stages_.size() == 1 && first.nest && first.footprint.seconds >= kLeastThreadedSeconds) {
+  if (stages_.size() == 1 && first.nest && first.footprint.seconds() >= kLeastThreadedSeconds) {
     merge_variables(*first.nest, {});
     first.footprint = footprint_of(*first.nest, first.values, context.vector_target());
   }

@@ -133,7 +133,7 @@ class Planner {
       for (std::unique_ptr<Nest>& nest : kernel.nests)
         job.works.push_back(nest_work(fusion, std::move(nest), values, context_));
     }
-    for (const Work& work : job.works) sequence_->seconds += kStepSeconds + work.footprint.seconds;
+    for (const Work& work : job.works) sequence_->seconds += kStepSeconds + work.footprint.seconds();
   }
 
   void find_overwrites(const Nest& nest, const Job& job, Task& task) const {

@@ -67,32 +67,29 @@ void RoutineCall::find_independent_dot_dims() {
   std::erase_if(independent_, [](const Independent& dimension) { return dimension.extent == 1; });
 }
 
-double RoutineCall::seconds(const Machine& machine) const {
-  constexpr double kByteSeconds = 0.03e-9;
-  constexpr double kVectorSeconds = 0.2e-9;
+double RoutineCall::operations(const Machine& machine) const {
   const View& result = views_.back();
-  const auto elements = static_cast<double>(product(result.dims));
-  double bytes = 0;
-  for (const View& view : views_) bytes += static_cast<double>(product(view.dims) * byte_width(view.type));
-  const double lanes = machine.vector_bytes() / std::min<double>(byte_width(result.type), 16);
+  const auto elements =
+      static_cast<double>(std::max(product(result.dims), operation_.is(Opcode::kTopK) ? product(views_[0].dims) : 0));
+  const double vectors = elements * byte_width(result.type) / machine.vector_bytes();
   switch (operation_.opcode) {
     case Opcode::kDot:
-      return bytes * kByteSeconds + elements * static_cast<double>(term_count(operation_)) / lanes * kVectorSeconds;
+      return vectors * static_cast<double>(term_count(operation_));
     case Opcode::kConvolution: {
       const int64_t terms =
           product(views_[1].dims) / views_[1].dims[operation_.get<Convolution>().kernel_output_feature];
-      return bytes * kByteSeconds + elements * static_cast<double>(terms) / lanes * kVectorSeconds;
+      return vectors * static_cast<double>(terms);
     }
     case Opcode::kCumulative:
     case Opcode::kTranspose:
-      return 2 * bytes * kByteSeconds;
+      return 12 * vectors;
     default:
-      return 4 * bytes * kByteSeconds * std::log2(2 + elements);
+      return 30 * vectors * std::log2(2 + elements);
   }
 }
 
 Footprint RoutineCall::footprint(const std::vector<int>& values, const Machine& machine) const {
-  Footprint footprint{.seconds = seconds(machine)};
+  Footprint footprint{.operations = operations(machine)};
   for (const Independent& dimension : independent_)
     footprint.dimensions.push_back({dimension.extent, dimension.least_step});
   for (size_t array = 0; array < views_.size(); ++array) {

@@ -25,7 +25,7 @@ class RoutineCall {
   };
 
   void find_independent_dot_dims();
-  double seconds(const Machine& machine) const;
+  double operations(const Machine& machine) const;
 
   const Instruction& operation_;
   std::vector<View> views_;

@@ -1,1 +1,1 @@
-stretto_library(kernel stretto_passes)
+stretto_library(kernel stretto_cost stretto_passes)

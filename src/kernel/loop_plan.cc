@@ -11,8 +11,6 @@ namespace {
 using Role = Variable::Role;
 
 constexpr int64_t kLeastInteriorIterations = 1024;
-constexpr double kOperationSeconds = 0.17e-9;
-constexpr double kByteSeconds = 0.02e-9;
 
 bool has_ordered(const Nest& nest) { return !nest.variables_that(Role::kOrdered).empty(); }
 int subtree_variable(const Nest& nest) { return nest.reduction ? nest.reduction->subtree_variable : -1; }
@@ -228,21 +226,16 @@ Footprint footprint_of(const Nest& nest, const std::vector<int>& values, const V
     footprint.dimensions.push_back(
         {nest.variables[variable].extent, variable == vector_variable ? costs.lanes() : 1, variable});
   }
-  double bytes = 0;
   for (const Access& access : costs.accesses()) {
     const int64_t unit = byte_width(access.type);
     Footprint::Touch touch{values[access.array], access.writes, access.index->constant * unit, unit};
-    double touched = static_cast<double>(unit);
     for (const auto& [atom, scale] : access.index->terms) {
       const int dimension = atom.is_variable() ? static_cast<int>(position_of(variables, atom.variable_number())) : -1;
       touch.terms.push_back({dimension, scale * unit, nest.range_of(atom).high + 1, !atom.is_variable()});
-      touched *= static_cast<double>(touch.terms.back().count);
     }
-    bytes += std::min(touched, static_cast<double>(unit * nest.iterations()));
     footprint.touches.push_back(std::move(touch));
   }
-  footprint.seconds =
-      static_cast<double>(nest.iterations()) * costs.cost(vector_variable) * kOperationSeconds + bytes * kByteSeconds;
+  footprint.operations = static_cast<double>(nest.iterations()) * costs.cost(vector_variable);
   return footprint;
 }
 

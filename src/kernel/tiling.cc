@@ -2,6 +2,9 @@
 
 #include <bit>
 #include <numeric>
+#include <set>
+
+#include "cost/fusion_model.h"
 
 namespace stretto {
 namespace {
@@ -76,7 +79,7 @@ class Sizer {
  public:
   Sizer(const std::vector<const Footprint*>& stages, const std::vector<Axes>& axes, const TileTarget& target)
       : stages_(stages), axes_(axes), target_(target) {
-    for (const Footprint* stage : stages) seconds_ += stage->seconds;
+    for (const Footprint* stage : stages) seconds_ += stage->seconds();
   }
 
   double seconds() const { return seconds_; }
@@ -103,15 +106,11 @@ class Sizer {
   int64_t bytes_across(size_t axis) const {
     int64_t most = 0;
     for (size_t i = 0; i < stages_.size(); ++i) {
-      std::map<int, int64_t> sizes;
-      for (const Touch& touch : stages_[i]->touches) {
-        if (touch.stride_along(axes_[i][axis]) == 0) continue;
-        int64_t bytes = touch.scalar_bytes;
-        for (const Footprint::Term& term : touch.terms) bytes *= term.is_data ? 1 : term.count;
-        sizes[touch.value] = std::max(sizes[touch.value], std::min(bytes, tile_span(touch, {}, {})));
-      }
       int64_t sum = 0;
-      for (const auto& [value, bytes] : sizes) sum += bytes;
+      for (const auto& [value, bytes] : stages_[i]->bytes()) {
+        if (std::ranges::find(stages_[i]->touches, value, &Touch::value)->stride_along(axes_[i][axis]) != 0)
+          sum += bytes;
+      }
       most = std::max(most, sum);
     }
     return most;
@@ -145,6 +144,50 @@ class Sizer {
   double seconds_ = 0;
 };
 
+// On one core. What an earlier stage touched is still in the cache, if tiles are small enough.
+double seconds_in_tiles(const std::vector<const Footprint*>& stages, bool fits_cache) {
+  std::set<int> touched;
+  double seconds = 0;
+  for (const Footprint* stage : stages) {
+    KernelDemand demand{stage->operations};
+    for (const auto& [value, size] : stage->bytes()) {
+      const bool is_new = touched.insert(value).second;
+      (is_new || !fits_cache ? demand.memory_bytes : demand.cached_bytes) += static_cast<double>(size);
+    }
+    seconds += kernel_seconds(demand);
+  }
+  return seconds;
+}
+
+struct Estimate {
+  TilePlan plan;
+  double seconds = 0;
+};
+
+Estimate estimate(const std::vector<const Footprint*>& stages, const TileTarget& target) {
+  TilePlan plan{{}, {Axes(stages[0]->dimensions.size())}};
+  std::iota(plan.axes[0].begin(), plan.axes[0].end(), 0);
+  size_t available = std::min(plan.axes[0].size(), kMostAxes);
+  while (plan.axes.size() < stages.size()) {
+    plan.axes.push_back(axes_for(stages, plan.axes));
+    available = std::min(available, plan.axes.back().size());
+  }
+
+  const Sizer sizer(stages, plan.axes, target);
+  if (sizer.seconds() >= kLeastThreadedSeconds) plan.tiles = sizer.choose(available);
+  if (plan.tiles.count() == 1) plan.tiles = {};
+  const Tiles& tiles = plan.tiles;
+  double seconds = sizer.seconds();
+  if (stages.size() > 1 && !tiles.extents.empty()) {
+    const bool fits_cache = sizer.bytes_across(tiles.extents.size() - 1) / tiles.count() <= target.cache_bytes;
+    seconds = seconds_in_tiles(stages, fits_cache) / (target.threads * balance(tiles, target.threads)) + kLaunchSeconds;
+  } else if (seconds >= kLeastThreadedSeconds) {
+    seconds = seconds / target.threads + kLaunchSeconds;  // alone, a stage can be cut in any way
+  }
+  for (Axes& axes : plan.axes) axes.resize(tiles.extents.size());
+  return {std::move(plan), seconds};
+}
+
 }  // namespace
 
 int64_t Footprint::Touch::stride_along(int dimension) const {
@@ -163,25 +206,32 @@ int64_t tile_span(const Touch& touch, const Tiles& tiles, const Axes& axes) {
   return span;
 }
 
-std::optional<TilePlan> plan_tiles(const std::vector<const Footprint*>& stages, const TileTarget& target) {
-  TilePlan plan{{}, {Axes(stages[0]->dimensions.size())}};
-  std::iota(plan.axes[0].begin(), plan.axes[0].end(), 0);
-  size_t available = std::min(plan.axes[0].size(), kMostAxes);
-  while (plan.axes.size() < stages.size()) {
-    plan.axes.push_back(axes_for(stages, plan.axes));
-    available = std::min(available, plan.axes.back().size());
+std::map<int, int64_t> Footprint::bytes() const {
+  std::map<int, int64_t> sizes;
+  for (const Touch& touch : touches) {
+    int64_t visited = touch.scalar_bytes;
+    for (const Term& term : touch.terms) visited *= term.is_data ? 1 : term.count;
+    const int64_t span = tile_span(touch, {}, {});
+    // Several touches of one array mostly overlap or interleave.
+    int64_t& size = sizes[touch.value];
+    size = std::max(size, std::min(size + visited, span));
   }
+  return sizes;
+}
 
-  const Sizer sizer(stages, plan.axes, target);
-  if (sizer.seconds() >= kLeastThreadedSeconds) plan.tiles = sizer.choose(available);
-  if (plan.tiles.count() == 1) plan.tiles = {};
-  if (stages.size() > 1) {
-    if (plan.tiles.count() == 1 || balance(plan.tiles, target.threads) < 0.85) return std::nullopt;
-    if (sizer.bytes_across(plan.tiles.extents.size() - 1) / plan.tiles.count() > 2 * target.cache_bytes)
-      return std::nullopt;
-  }
-  for (Axes& axes : plan.axes) axes.resize(plan.tiles.extents.size());
-  return plan;
+double Footprint::seconds() const {
+  KernelDemand demand{operations};
+  for (const auto& [value, size] : bytes()) demand.memory_bytes += static_cast<double>(size);
+  return kernel_seconds(demand);
+}
+
+std::optional<TilePlan> plan_tiles(const std::vector<const Footprint*>& stages, const TileTarget& target) {
+  Estimate together = estimate(stages, target);
+  if (stages.size() == 1) return std::move(together.plan);
+  if (together.plan.tiles.extents.empty()) return std::nullopt;
+  const double apart =
+      estimate({stages.begin(), stages.end() - 1}, target).seconds + estimate({stages.back()}, target).seconds;
+  return together.seconds <= apart ? std::optional(std::move(together.plan)) : std::nullopt;
 }
 
 }  // namespace stretto

@@ -33,7 +33,12 @@ struct Footprint {
 
   std::vector<Dimension> dimensions;  // independent of each other, outermost first
   std::vector<Touch> touches;
-  double seconds = 0;  // on one core
+  double operations = 0;  // on whole vectors
+
+  // By value: the bytes of it that are touched.
+  std::map<int, int64_t> bytes() const;
+  // On one core, with nothing in its cache.
+  double seconds() const;
 };
 
 constexpr size_t kMostAxes = 7;
@@ -62,7 +67,8 @@ struct TileTarget {
 // Less work than this is not worth waking other threads for.
 constexpr double kLeastThreadedSeconds = 12e-6;
 
-// Nothing, if the stages cannot share tiles or would gain nothing. One stage always gets a plan, perhaps with no axes.
+// Nothing, if the stages cannot share tiles, or the fusion model finds the last quicker by itself. One stage always
+// gets a plan, perhaps with no axes.
 std::optional<TilePlan> plan_tiles(const std::vector<const Footprint*>& stages, const TileTarget& target);
 
 // The distance from the first byte that a tile touches to just past the last.

@@ -1,0 +1,1 @@
+stretto_library(cost stretto_base)
