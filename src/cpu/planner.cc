@@ -122,9 +122,8 @@ class Planner {
       job.shares_tiles = true;
     } else {
       const auto planes = context_.notes.planes.find(&fusion);
-      // Several subtrees a thread balance the load, and keep each within the cache.
       Kernel kernel = lower_fusion(fusion, planes == context_.notes.planes.end() ? Dims{} : planes->second,
-                                   std::max(4 * context_.machine.threads, 16));
+                                   context_.machine.threads);
       for (int64_t bytes : kernel.temporary_bytes) values.push_back(add_output(task, bytes));
       for (size_t i = 0; i < kernel.updated_operands; ++i)
         task.overwrites.push_back({job.operands[i], job.results[i], true});

@@ -14,7 +14,9 @@ namespace {
 using Role = Variable::Role;
 
 constexpr size_t kVariableLimit = 64;
-constexpr int64_t kLeastTermsToCut = 1 << 15;
+constexpr int64_t kLeastWorkToCut = 1 << 15;
+// Processors fetch neighbouring lines, so cores that write narrower strips take memory from each other.
+constexpr int64_t kLeastStripBytes = 512;
 constexpr int64_t kMostSubtrees = 128;
 
 std::vector<Variable> variables_over(const Dims& extents, Role role = Role::kParallel) {
@@ -39,8 +41,8 @@ std::vector<Scalar> scalars_of(const std::vector<Element>& elements) {
 
 class FusionLowering {
  public:
-  FusionLowering(const Instruction& fusion, const Dims& planes, int64_t parallelism)
-      : fusion_(fusion), results_(fusion.body().results), planes_(planes), parallelism_(parallelism) {}
+  FusionLowering(const Instruction& fusion, const Dims& planes, int threads)
+      : fusion_(fusion), results_(fusion.body().results), planes_(planes), threads_(threads) {}
 
   Kernel run() {
     const Instruction& first = *(results_[0]->is(Opcode::kGetTupleElement) ? results_[0]->operands[0] : results_[0]);
@@ -181,6 +183,22 @@ class FusionLowering {
     return domain;
   }
 
+  // Threads can each take a strip of the columns of all the updates.
+  int64_t strip_count(const Instruction& root, const std::vector<Variable>& domain) const {
+    const auto& indexing = root.get<Indexing>();
+    const Shape& updates = root.operands.back()->shape;
+    if (updates.elements() < kLeastWorkToCut || domain.front().role == Role::kParallel ||
+        !contains(indexing.window_dims, updates.rank() - 1) ||
+        contains(indexing.indexed_dims, windowed_operand_dims(indexing, root.operands[0]->shape.rank()).back())) {
+      return 1;
+    }
+    for (int64_t strips = threads_; strips > 1; --strips) {
+      const int64_t bytes = updates.dims.back() / strips * byte_width(updates.type);
+      if (updates.dims.back() % strips == 0 && bytes >= kLeastStripBytes) return strips;
+    }
+    return 1;
+  }
+
   // A window that is out of bounds is clamped, and then stores what was there.
   void lower_scatter(const Instruction& root) {
     const size_t count = kernel_.updated_operands = root.operands.size() / 2;
@@ -192,7 +210,17 @@ class FusionLowering {
     for (size_t i = 0; i < along.size(); ++i)
       window[along[i]] = root.operands.back()->shape.dims[indexing.window_dims[i]];
 
-    add_nest(scatter_domain(root), [&](Context& context) {
+    std::vector<Variable> domain = scatter_domain(root);
+    const int64_t strips = strip_count(root, domain);
+    if (strips > 1) {
+      domain.back().extent /= strips;
+      domain.insert(domain.begin(), Variable{strips});
+    }
+    add_nest(domain, [&](Context& context) {
+      if (strips > 1) {
+        context.index.back() = context.index.back() + context.index[0] * domain.back().extent;
+        context.index.erase(context.index.begin());
+      }
       NestBuilder& builder = context.builder;
       Index target = window_coordinates(indexing, shape.rank(), context.index);
       Scalar inside = builder.graph().boolean(true);
@@ -232,12 +260,18 @@ class FusionLowering {
   int64_t subtree_count(const Instruction& leader) const {
     const int64_t terms = term_count(leader);
     const int64_t results = leader.shape.result(0).elements();
-    if (!leader.is(Opcode::kReduce) || !tree_combiner(leader.body()) || terms * results < kLeastTermsToCut) return 1;
+    if (!leader.is(Opcode::kReduce) || !tree_combiner(leader.body())) return 1;
+    int64_t cost = 0;
+    for (const auto& instruction : fusion_.body().instructions()) {
+      if (is_elementwise(instruction->opcode)) cost += element_cost(*instruction);
+    }
+    if (terms * results * (1 + cost / 4) < kLeastWorkToCut) return 1;
+    const int64_t parallelism = std::max(4 * threads_, 16);
     const bool keeps_last = leader.dimensions().back() != leader.operands[0]->shape.rank() - 1;
     const int64_t leading = product(std::span(leader.operands[0]->shape.dims).first(leader.dimensions().front()));
-    if ((keeps_last ? leading : results) >= parallelism_ || results >= parallelism_ * terms) return 1;
+    if ((keeps_last ? leading : results) >= parallelism || results >= parallelism * terms) return 1;
     const auto leaves = static_cast<int64_t>(leaf_bounds(terms).size()) - 1;
-    const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(parallelism_)));
+    const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(parallelism)));
     return std::min({leaves, wanted, kMostSubtrees});
   }
 
@@ -332,14 +366,14 @@ class FusionLowering {
   const Instruction& fusion_;
   const std::vector<Instruction*>& results_;
   const Dims& planes_;
-  const int64_t parallelism_;
+  const int threads_;
   Kernel kernel_;
 };
 
 }  // namespace
 
-Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int64_t parallelism) {
-  return FusionLowering(fusion, planes, parallelism).run();
+Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int threads) {
+  return FusionLowering(fusion, planes, threads).run();
 }
 
 }  // namespace stretto

@@ -15,9 +15,8 @@ struct Kernel {
   size_t updated_operands = 0;
 };
 
-// Turns a loop or unrolled fusion into nests. A long reduction with few results is cut into subtrees, at least
-// `parallelism` of them if it has so many, and a second nest adds those up. `planes` is empty, or as in
-// passes/planes.h.
-Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int64_t parallelism);
+// Turns a loop or unrolled fusion into nests. A long reduction with few results is cut into subtrees, which a second
+// nest adds up. `planes` is empty, or as in passes/planes.h.
+Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int threads);
 
 }  // namespace stretto

@@ -176,3 +176,10 @@ def test_a_long_chain_is_cut(plan):
         return x
 
     assert len(kernels(plan(chain, normal(101)))) > 1
+
+
+@pytest.mark.parametrize(("columns", "strips"), [(254, 1), (257, 1), (262, 2), (387, 3)])
+def test_a_scatter_is_shared_out_by_columns(plan, columns, strips):
+    rows = np.random.default_rng(0).integers(-60, 60, 1501)
+    text = plan(lambda table, u: table.at[rows].add(jnp.exp(u)), normal(50, columns), normal(1501, columns))
+    assert (f"{strips} tiles of 1 in {strips}\n  scatter" in text) == (strips > 1)

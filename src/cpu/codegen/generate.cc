@@ -7,7 +7,6 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/CommandLine.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar.h>
@@ -37,10 +36,6 @@ void initialise_llvm(Isa isa) {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
-    if (getenv("LLVM_OPTS")) {
-      const char* a[] = {"x"};
-      llvm::cl::ParseCommandLineOptions(1, a, "", nullptr, "LLVM_OPTS");
-    }
   });
 }
 
@@ -113,21 +108,14 @@ std::string generate_object(const Functions& functions, const std::vector<size_t
     if (isa == Isa::kAvx512) function.addFnAttr("prefer-vector-width", "512");
   }
   if (!loops.empty()) tidy_loops(module, loops, *machine);
-  if (getenv("DUMP_LL")) module.print(llvm::errs(), nullptr);
 
   llvm::SmallVector<char, 0> object;
   llvm::raw_svector_ostream stream(object);
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
   passes.add(llvm::createSROAPass());
-  STRETTO_CHECK(
-      !machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile, !getenv("VERIFY_LL")));
+  STRETTO_CHECK(!machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile));
   passes.run(module);
-  if (const char* d = getenv("DUMP_OBJ")) {
-    FILE* f = fopen((std::string(d) + std::to_string(batch[0]) + ".o").c_str(), "w");
-    fwrite(object.data(), 1, object.size(), f);
-    fclose(f);
-  }
   return {object.begin(), object.end()};
 }
 
