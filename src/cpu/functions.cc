@@ -3,25 +3,35 @@
 namespace stretto::cpu {
 namespace {
 
-bool is_all_code(const Sequence* sequence) {
-  if (sequence == nullptr) return true;
-  return sequence->rotation.empty() && std::ranges::all_of(sequence->steps, [](const Step& step) {
-           if (const auto* launch = std::get_if<std::unique_ptr<Launch>>(&step)) {
-             const auto* tiled = dynamic_cast<const TiledLaunch*>(launch->get());
-             return tiled == nullptr || (tiled->tiles.extents.empty() && tiled->stages[0].function >= 0);
-           }
-           if (const auto* branch = std::get_if<BranchStep>(&step)) {
-             return std::ranges::all_of(branch->branches, [](const auto& inner) { return is_all_code(inner.get()); });
-           }
-           return std::holds_alternative<Copy>(step);
-         });
+// LLVM's time on one function grows faster than its size.
+constexpr int64_t kLargestLoop = 40'000;
+// A nest of so many operations takes far longer than the call to it.
+constexpr int64_t kLongNestOperations = 20'000;
+
+// Goes through a sequence and its branches, in the order in which they are emitted. Copies are passed over.
+void for_each_step(const Sequence* sequence, const std::function<void(const Sequence&)>& enter,
+                   const std::function<void(const Step&)>& visit) {
+  if (sequence == nullptr) return;
+  enter(*sequence);
+  for (const Step& step : sequence->steps) {
+    if (const auto* branch = std::get_if<BranchStep>(&step)) {
+      for (const auto& inner : branch->branches) for_each_step(inner.get(), enter, visit);
+    } else if (!std::holds_alternative<Copy>(step)) {
+      visit(step);
+    }
+  }
+}
+
+// The generated function that is all of the step, or -1.
+int function_of(const Step& step) {
+  const auto* launch = std::get_if<std::unique_ptr<Launch>>(&step);
+  if (launch == nullptr) return -1;
+  if (const auto* loop = dynamic_cast<const CompiledLoop*>(launch->get())) return loop->function;
+  const auto& tiled = static_cast<const TiledLaunch&>(**launch);
+  return tiled.tiles.extents.empty() ? tiled.stages[0].function : -1;
 }
 
 }  // namespace
-
-bool can_compile_whole(const LoopStep& loop) {
-  return is_all_code(loop.condition.get()) && is_all_code(loop.body.get());
-}
 
 int Functions::add_nest(std::unique_ptr<Nest> nest, LoopPlan plan) {
   std::string signature;
@@ -32,40 +42,47 @@ int Functions::add_nest(std::unique_ptr<Nest> nest, LoopPlan plan) {
     fingerprint_ = hash_combine(fingerprint_, std::hash<std::string>()(entry->first));
     constexpr int64_t kFixedSize = 30;
     const int64_t copies = 1 + (plan.tail == LoopPlan::Tail::kNarrow ? 1 : 0) + (plan.interior.empty() ? 0 : 1);
-    const int64_t size = kFixedSize * (nest->reduction ? 3 : 1) + copies * iteration_cost(*nest);
-    functions_.push_back({.nest = std::move(nest), .plan = std::move(plan), .size = size});
+    const int64_t cost = iteration_cost(*nest);
+    const int64_t size = kFixedSize * (nest->reduction ? 3 : 1) + copies * cost;
+    const int64_t operations = nest->iterations() * cost;
+    functions_.push_back({.nest = std::move(nest), .plan = std::move(plan), .size = size, .operations = operations});
   }
   ++functions_[entry->second].callers;
   return entry->second;
 }
 
-int Functions::add_loop(CompiledLoop& loop) {
-  const int64_t size = absorb(loop.loop, loop);
-  functions_.push_back({.loop = &loop, .callers = 1, .size = size});
-  return static_cast<int>(functions_.size()) - 1;
-}
-
-int64_t Functions::absorb(const LoopStep& step, CompiledLoop& loop) {
-  return (step.condition ? absorb(*step.condition, loop) : 0) + absorb(*step.body, loop);
-}
-
-int64_t Functions::absorb(const Sequence& sequence, CompiledLoop& loop) {
-  for (const Literal& constant : sequence.constants) loop.constants.push_back(constant.data());
+bool Functions::should_compile_whole(const LoopStep& loop) const {
+  bool is_all_code = loop.body->rotation.empty();
   int64_t size = 0;
-  for (const Step& step : sequence.steps) {
-    if (const auto* branch = std::get_if<BranchStep>(&step)) {
-      for (const auto& inner : branch->branches) size += absorb(*inner, loop);
-    }
-    const auto* launch = std::get_if<std::unique_ptr<Launch>>(&step);
-    if (launch == nullptr) continue;
-    const auto* inner = dynamic_cast<const CompiledLoop*>(launch->get());
-    if (inner != nullptr) loop.constants = joined(loop.constants, inner->constants);
-    Function& function =
-        functions_[inner != nullptr ? inner->function : static_cast<const TiledLaunch&>(**launch).stages[0].function];
-    --function.callers;
-    size += function.size;
-  }
-  return size;
+  int64_t spare_operations = 0;
+  const auto add = [&](const Step& step) {
+    const int number = function_of(step);
+    is_all_code &= number >= 0;
+    if (number < 0) return;
+    size += functions_[number].size;
+    spare_operations += kLongNestOperations - functions_[number].operations;
+  };
+  for (const Sequence* sequence : {loop.condition.get(), loop.body.get()})
+    for_each_step(sequence, [](const Sequence&) {}, add);
+  return is_all_code && size <= kLargestLoop && spare_operations >= 0;
+}
+
+int Functions::add_loop(CompiledLoop& loop) {
+  Function whole{.loop = &loop, .callers = 1};
+  const auto gather_constants = [&](const Sequence& sequence) {
+    for (const Literal& constant : sequence.constants) loop.constants.push_back(constant.data());
+  };
+  const auto absorb = [&](const Step& step) {
+    Function& part = functions_[function_of(step)];
+    if (part.loop != nullptr) loop.constants = joined(std::move(loop.constants), part.loop->constants);
+    --part.callers;
+    whole.size += part.size;
+    whole.operations += part.operations;
+  };
+  for (const Sequence* sequence : {loop.loop.condition.get(), loop.loop.body.get()})
+    for_each_step(sequence, gather_constants, absorb);
+  functions_.push_back(std::move(whole));
+  return static_cast<int>(functions_.size()) - 1;
 }
 
 }  // namespace stretto::cpu

@@ -13,14 +13,17 @@ struct Function {
   std::unique_ptr<Nest> nest;
   LoopPlan plan;
   const CompiledLoop* loop = nullptr;
-  int callers = 0;   // none are left once all are inside compiled loops
-  int64_t size = 0;  // a guide to the time it takes to generate
+  int callers = 0;         // none are left once all are inside compiled loops
+  int64_t size = 0;        // a guide to the time it takes to generate
+  int64_t operations = 0;  // and to the time of a call, or of one trip
 };
 
 class Functions {
  public:
   // Each returns the function's number.
   int add_nest(std::unique_ptr<Nest> nest, LoopPlan plan);
+  // Whether every step of the loop is generated code, and they are short enough for the calls between them to matter.
+  bool should_compile_whole(const LoopStep& loop) const;
   // The functions that the loop calls become part of it.
   int add_loop(CompiledLoop& loop);
 
@@ -29,16 +32,10 @@ class Functions {
   uint64_t fingerprint() const { return fingerprint_; }
 
  private:
-  int64_t absorb(const Sequence& sequence, CompiledLoop& loop);
-  int64_t absorb(const LoopStep& step, CompiledLoop& loop);
-
   std::vector<Function> functions_;
   std::unordered_map<std::string, int> by_signature_;
   uint64_t fingerprint_ = 0;
 };
-
-// Whether every step of the loop is small and is generated code.
-bool can_compile_whole(const LoopStep& loop);
 
 inline std::string function_name(size_t number) { return "f" + std::to_string(number); }
 

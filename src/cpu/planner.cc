@@ -275,7 +275,7 @@ class Planner {
       loop.arena = locations[job.scratch[0]];
       loop.verdict = locations[job.scratch[1]];
       loop.spares = locate(std::span(job.scratch).subspan(2));
-      if (can_compile_whole(loop)) return compile_whole(*job.instruction, std::move(loop));
+      if (context_.functions.should_compile_whole(loop)) return compile_whole(*job.instruction, std::move(loop));
     }
     return std::move(job.step);
   }
