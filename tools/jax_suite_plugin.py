@@ -55,13 +55,19 @@ class Journal:
         append_to_journal(self.path, test, "crashed", "the process died or hung")
         self.reports.clear()
         faulthandler.dump_traceback_later(SECONDS_PER_TEST, exit=True)
-        result = yield
-        faulthandler.cancel_dump_traceback_later()
+        try:
+            result = yield
+        except KeyboardInterrupt:
+            append_to_journal(self.path, test, "pending")
+            raise
+        finally:
+            faulthandler.cancel_dump_traceback_later()
         if failures := [report.longreprtext for report in self.reports if report.failed]:
             append_to_journal(self.path, test, "failed", failures[0])
+        elif skips := [report for report in self.reports if report.skipped and not hasattr(report, "context")]:
+            append_to_journal(self.path, test, "skipped", skips[0].longreprtext)  # Those with a context are subtests.
         else:
-            skipped = any(report.skipped and not hasattr(report, "context") for report in self.reports)
-            append_to_journal(self.path, test, "skipped" if skipped else "passed")
+            append_to_journal(self.path, test, "passed")
         return result
 
     def pytest_runtest_logreport(self, report):
