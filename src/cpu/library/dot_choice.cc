@@ -13,6 +13,7 @@ namespace {
 constexpr double kFmaLatency = 4;
 constexpr double kL2BytesPerCycle = 24;
 constexpr double kMemoryBytesPerCycle = 12;
+constexpr double kStreamCycles = 40;
 constexpr double kBlockCycles = 60;
 constexpr double kCyclesWorthAThread = 6000;
 // Subtrees that are summed apart are written out, and then read by another core.
@@ -152,6 +153,12 @@ class CostModel {
   double striding_cycles(const DotTiling& tiling) const {
     const bool is_large =
         batches * terms * vectors * arrangement_.lanes * kernels_.operand_bytes > 2 * machine_.l2_bytes;
+    // A sweep starts a new stream at each term, so it wants them long.
+    if (is_large && tiling.form == TileForm::kSweep) return kStreamCycles;
+    // Lanes a whole number of pages apart share a set of the L1 cache, which holds one vector's worth.
+    const bool lanes_collide = arrangement_.run.right * kernels_.operand_bytes % kPageBytes == 0;
+    if (is_large && tiling.form == TileForm::kTransposed && lanes_collide && tiling.tile_vectors > 1)
+      return 2 * real(tiling.block_vectors);
     const bool strides = tiling.form == TileForm::kOuter && !tiling.pack_right && right_is_far();
     return is_large && strides ? 5 * real(tiling.block_vectors) : 0;
   }
