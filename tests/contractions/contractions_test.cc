@@ -2,9 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include "contractions/bf16_model.h"
 #include "contractions/foreign_tiles.h"
 #include "contractions/harness.h"
+#include "cpu/library/bf16_probe.h"
 #include "cpu/library/dot.h"
+#include "cpu/library/dot_bf16.h"
 #include "cpu/library/dot_blocks.h"
 #include "numerics/float_mode.h"
 
@@ -152,6 +155,100 @@ TEST(Dot, LargeWorkFeedsManyThreadsAndSmallWorkOne) {
   EXPECT_GE(tasks(24, 1'000'000, 16), 100);
   EXPECT_GE(tasks(1, 4096, 4096), 100);
   EXPECT_EQ(tasks(32, 32, 32), 1);
+}
+
+// Runs the models of both units, and the units themselves where the machine has them.
+void check_bf16_tiles(const Case& dot, const Machine& machine) {
+  const Contraction contraction = dot_contraction(dot.instruction().get<DotDims>(), dot.arrays());
+  for (Bf16Unit unit : {Bf16Unit::kAvx512, Bf16Unit::kAmx}) {
+    for (const Bf16Tiles* tiles : {&modelled_tiles(unit), unit <= machine.bf16_unit ? trusted_tiles(unit) : nullptr}) {
+      if (tiles == nullptr) continue;
+      const auto routine = make_bf16_dot(choose_bf16_blocking(contraction, *tiles, machine), *tiles, machine);
+      EXPECT_TRUE(dot.is_computed_by(*routine, machine.threads))
+          << dot.description() << "unit " << static_cast<int>(unit) << ", modelled "
+          << (tiles == &modelled_tiles(unit));
+    }
+  }
+  EXPECT_EQ(configured_threads(), 0);
+}
+
+TEST(Bf16Dot, AnyLayoutHasTheInterpretersBits) {
+  const FloatModeScope keep(Subnormals::kKeep);
+  for (int seed = 0; seed < 36 && !HasFailure(); ++seed) {
+    Random random(seed);
+    const Case dot = random_dot(random, ElementType::kBF16, static_cast<Values>(seed % 3));
+    const Contraction contraction = dot_contraction(dot.instruction().get<DotDims>(), dot.arrays());
+    // A model is slow on many matrices that are each padded to a tile.
+    const Machine machine = random_machine(random);
+    if (choose_bf16_blocking(contraction, modelled_tiles(Bf16Unit::kAmx), machine).cycles > 100'000) continue;
+    check_bf16_tiles(dot, machine);
+  }
+}
+
+TEST(Bf16Dot, SizesAroundTilesBlocksAndLeaves) {
+  const FloatModeScope keep(Subnormals::kKeep);
+  const Dims shapes[] = {{32, 32, 32},  {33, 31, 65},  {70, 33, 100}, {31, 256, 40},
+                         {40, 257, 31}, {65, 513, 35}, {9, 1025, 17}, {17, 2300, 9}};
+  Random random(5);
+  for (const Dims& shape : shapes) {
+    for (Values values : {Values::kOrdinary, Values::kWithNonFinite, Values::kTiny}) {
+      const Case dot(Opcode::kDot, kMatrixProduct, ElementType::kBF16, {shape[0], shape[1]}, {shape[1], shape[2]},
+                     random, {Layouts::kPermuted, values});
+      check_bf16_tiles(dot, random_machine(random));
+      check_routine(dot, host(2));
+    }
+  }
+}
+
+TEST(Bf16Dot, PanelsAndBatches) {
+  Random random(6);
+  for (int64_t width : {16, 24, 48, 64}) {
+    const Case dot(Opcode::kDot, DotDims{{0}, {0}, {2}, {2}}, ElementType::kBF16, {2, 37, 270}, {2, 3, 270, width},
+                   random);
+    check_bf16_tiles(dot, host(width == 16 ? 1 : 3));
+  }
+}
+
+TEST(Bf16Dot, TheProbeRefusesAnotherOrderOfSums) {
+  for (Bf16Unit unit : {Bf16Unit::kAvx512, Bf16Unit::kAmx}) {
+    Bf16Tiles tiles = modelled_tiles(unit);
+    EXPECT_TRUE(agrees_with_fma(tiles));
+    tiles.pairing = tiles.pairing == Pairing::kNeighbours ? Pairing::kSameChain : Pairing::kNeighbours;
+    EXPECT_FALSE(agrees_with_fma(tiles));
+  }
+}
+
+TEST(Bf16Dot, TheHardwarePassesTheProbe) {
+  const Bf16Unit unit = host(1).bf16_unit;
+  if (unit == Bf16Unit::kNone) GTEST_SKIP() << "this CPU has no bf16 instructions";
+  EXPECT_NE(trusted_tiles(Bf16Unit::kAvx512), nullptr);
+  if (unit == Bf16Unit::kAmx) {
+    EXPECT_NE(trusted_tiles(unit), trusted_tiles(Bf16Unit::kAvx512)) << "AMX is not permitted, or has other bits";
+  }
+}
+
+TEST(Bf16Dot, TheInstructionSetCanBeCapped) {
+  EXPECT_LT(detect_machine("avx512", 1).bf16_unit, Bf16Unit::kAmx);
+  EXPECT_EQ(detect_machine("avx2", 1).bf16_unit, Bf16Unit::kNone);
+  EXPECT_EQ(detect_machine("amx", 1).bf16_unit, host(1).bf16_unit);
+  EXPECT_EQ(trusted_tiles(Bf16Unit::kNone), nullptr);
+}
+
+TEST(Bf16Dot, IsPickedForLargeMatricesAndFeedsManyThreads) {
+  // The tasks, or 0 if it is not picked.
+  const auto tasks = [](int64_t rows, int64_t terms, int64_t columns, int threads) {
+    const auto dense = [](const Dims& dims) { return View{ElementType::kBF16, dims, row_major_strides(dims)}; };
+    const Contraction dot =
+        dot_contraction(kMatrixProduct, {dense({rows, terms}), dense({terms, columns}), dense({rows, columns})});
+    const Machine machine = host(threads);
+    const Bf16Blocking blocking = choose_bf16_blocking(dot, modelled_tiles(Bf16Unit::kAmx), machine);
+    return is_quicker(blocking, choose_dot(dot, ElementType::kBF16, machine), machine) ? blocking.tasks : 0;
+  };
+  EXPECT_GE(tasks(1024, 1024, 1024, 128), 100);
+  EXPECT_EQ(tasks(64, 64, 64, 1), 1);
+  EXPECT_EQ(tasks(4, 4, 4, 1), 0);
+  EXPECT_EQ(tasks(1, 100'000, 1, 1), 0);
+  EXPECT_EQ(tasks(32, 1'000'000, 32, 128), 0);
 }
 
 // An input's size along a dimension, and a window that fits it.

@@ -1,6 +1,8 @@
 #include "cpu/library/dot.h"
 
 #include "base/error.h"
+#include "cpu/library/bf16_probe.h"
+#include "cpu/library/dot_bf16.h"
 #include "cpu/library/dot_blocks.h"
 #include "numerics/sum_order.h"
 
@@ -39,7 +41,12 @@ Contraction dot_contraction(const DotDims& dims, const std::vector<View>& arrays
 
 std::unique_ptr<Routine> make_dot(const Instruction& dot, const std::vector<View>& arrays, const Machine& machine) {
   const Contraction contraction = dot_contraction(dot.get<DotDims>(), arrays);
-  return make_contraction(contraction, choose_dot(contraction, arrays[0].type, machine), machine);
+  const DotChoice choice = choose_dot(contraction, arrays[0].type, machine);
+  if (const Bf16Tiles* tiles = choice.kernels->is_bf16 ? trusted_tiles(machine.bf16_unit) : nullptr) {
+    const Bf16Blocking blocking = choose_bf16_blocking(contraction, *tiles, machine);
+    if (is_quicker(blocking, choice, machine)) return make_bf16_dot(blocking, *tiles, machine);
+  }
+  return make_contraction(contraction, choice, machine);
 }
 
 // A few rows read several panels at once, so they need no width of their own.

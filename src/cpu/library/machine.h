@@ -10,12 +10,16 @@ enum class Isa : uint8_t { kAvx2, kAvx512, kNeon };
 
 std::string_view name_of(Isa isa);
 
+// Instructions that multiply bf16, which only dots use. Each implies those before it.
+enum class Bf16Unit : uint8_t { kNone, kAvx512, kAmx };
+
 // What code is planned and generated for. None of it changes a result.
 struct Machine {
   Isa isa = Isa::kAvx2;
   int threads = 1;
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
+  Bf16Unit bf16_unit = Bf16Unit::kNone;
 
   constexpr int vector_bytes() const { return isa == Isa::kAvx512 ? 64 : isa == Isa::kAvx2 ? 32 : 16; }
 };
