@@ -27,6 +27,8 @@ std::optional<std::vector<std::string>> stored_objects(std::string_view stored, 
   return objects;
 }
 
+bool is_native(Isa isa) { return (isa == Isa::kNeon) == (detect_machine("", 1).isa == Isa::kNeon); }
+
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(FusedProgram program, const Machine& machine, Subnormals subnormals, std::string_view stored_code)
@@ -40,6 +42,7 @@ class CpuExecutable final : public Executable {
                        functions.fingerprint());
     std::optional<std::vector<std::string>> stored = stored_objects(stored_code, key_);
     objects_ = stored ? std::move(*stored) : generate_objects(functions, machine.isa, subnormals, pool);
+    if (!is_native(machine.isa)) return;
     loaded_.emplace(objects_);
     for (const Function& function : functions.all()) {
       code_.push_back(function.callers > 0 ? loaded_->address_of(function_name(code_.size())) : nullptr);
@@ -49,7 +52,7 @@ class CpuExecutable final : public Executable {
   const Module& module() const override { return module_; }
 
   ExecutableStats stats() const override {
-    return {sequence_->arena_bytes, static_cast<int64_t>(loaded_->bytes()), sequence_->seconds};
+    return {sequence_->arena_bytes, loaded_ ? static_cast<int64_t>(loaded_->bytes()) : 0, sequence_->seconds};
   }
 
   std::string describe_plan() const override {
@@ -66,6 +69,7 @@ class CpuExecutable final : public Executable {
   }
 
   void run(std::span<void* const> arguments, std::span<void* const> results, const RunOptions& options) const override {
+    if (!loaded_) fail(ErrorCode::kFailedPrecondition, "{} was compiled for another architecture", module_.name);
     if (!prologue_) return execute(*sequence_, arguments, results, subnormals_, options);
     std::call_once(prologue_done_, [&] { execute(*prologue_sequence_, {}, prologue_results_, subnormals_, options); });
     execute(*sequence_, joined<void*>({arguments.begin(), arguments.end()}, prologue_results_), results, subnormals_,
@@ -91,7 +95,7 @@ class CpuExecutable final : public Executable {
   std::unique_ptr<Sequence> sequence_;
   std::string key_;  // all that the code depends on, beyond the build, the program and the flags
   std::vector<std::string> objects_;
-  std::optional<LoadedCode> loaded_;
+  std::optional<LoadedCode> loaded_;  // unless the code is for another architecture
 };
 
 }  // namespace

@@ -15,6 +15,8 @@ struct FusedProgram {
 };
 
 // Schedules the program, assigns its buffers, and generates its code unless `stored_code` already holds it.
+// For another architecture, only the stored code is of use: the routines are planned with this one's kernels, which
+// changes their scratch memory but no generated code.
 std::unique_ptr<Executable> make_executable(FusedProgram program, const Machine& machine, Subnormals subnormals,
                                             std::string_view stored_code);
 

@@ -60,8 +60,12 @@ void TiledLaunch::run_tile(int64_t number, Slots slots, std::byte* worker_scratc
 void CompiledLoop::run(Slots slots, const RunOptions& options) const {
   static const std::atomic<bool> kNever = false;
   const std::atomic<bool>* cancelled = options.cancelled != nullptr ? options.cancelled : &kNever;
+  const SmallArray<std::byte*, 64> arrays(loop.state.size() + 1);
+  for (size_t i = 0; i < loop.state.size(); ++i) arrays[i] = address_of(loop.state[i], slots);
+  arrays[loop.state.size()] = address_of(loop.arena, slots);
   observed(options.observer, *instruction, [&] {
-    if (reinterpret_cast<LoopFunction>((*code)[function])(slots, constants.data(), cancelled)) throw_cancelled();
+    if (reinterpret_cast<LoopFunction>((*code)[function])(arrays.data(), constants.data(), cancelled))
+      throw_cancelled();
   });
 }
 

@@ -12,8 +12,10 @@ using CodeTable = std::vector<void*>;
 
 // `tile` holds an index for each axis, then the end of the last one's range.
 using NestFunction = void (*)(void* const* arrays, const int64_t* tile);
+// `arrays` holds the loop's state, then its arena, so that no code depends on where routines keep their scratch memory.
 // Returns whether it was cancelled.
-using LoopFunction = bool (*)(Slots slots, std::byte* const* constants, const std::atomic<bool>* cancelled);
+using LoopFunction = bool (*)(std::byte* const* arrays, std::byte* const* constants,
+                              const std::atomic<bool>* cancelled);
 
 struct Argument {
   Location location;  // with no slot, it lies in the worker's scratch memory

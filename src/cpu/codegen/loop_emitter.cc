@@ -18,17 +18,14 @@ class LoopEmitter {
   llvm::Function* run(const std::string& name, const LoopStep& loop) {
     llvm::Type* pointer = e_.getPtrTy();
     function_ = e_.begin_function(name, e_.getInt8Ty(), {pointer, pointer, pointer});
-    const auto outside = [&](const Location& location) {
-      return offset(table_entry(0, location.slot), location.offset);
-    };
     std::vector<Value*> homes;
     std::vector<Value*> state;
     for (const Location& location : loop.state) {
-      homes.push_back(outside(location));
+      homes.push_back(table_entry(0, std::ssize(homes)));
       state.push_back(location.bytes <= kVariableBytes ? variable(location.bytes) : homes.back());
       if (state.back() != homes.back()) copy(homes.back(), state.back(), location.bytes);
     }
-    emit_loop(loop, state, outside(loop.arena));
+    emit_loop(loop, state, table_entry(0, std::ssize(homes)));
     for (size_t i = 0; i < state.size(); ++i) {
       if (loop.changes[i] && state[i] != homes[i]) copy(state[i], homes[i], loop.state[i].bytes);
     }
