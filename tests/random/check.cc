@@ -99,19 +99,22 @@ std::vector<Literal> expected_results(const Program& program) {
   return interpret(*program.module.entry, program.arguments);
 }
 
+std::string fault_of_runs(const Executable& executable, const Program& program, const std::vector<Literal>& expected) {
+  // Later runs also meet whatever earlier ones left in temporary memory.
+  for (Place place : {Place::kUnaligned, Place::kAtEnd, Place::kAtStart}) {
+    const std::string fault = fault_of_run(executable, program, expected, place);
+    if (!fault.empty()) return place == Place::kUnaligned ? fault : "in a later run, " + fault;
+  }
+  return "";
+}
+
 std::string fault_of(const Program& program) {
   try {
     const std::vector<Literal> expected = expected_results(program);
     Flags flags = flags_from_environment();
     flags.subnormals = "keep";
     flags.threads = program.threads;
-    const std::unique_ptr<Executable> executable = compile(program.module.clone(), flags);
-    // Later runs also meet whatever earlier ones left in temporary memory.
-    for (Place place : {Place::kUnaligned, Place::kAtEnd, Place::kAtStart}) {
-      const std::string fault = fault_of_run(*executable, program, expected, place);
-      if (!fault.empty()) return place == Place::kUnaligned ? fault : "in a later run, " + fault;
-    }
-    return "";
+    return fault_of_runs(*compile(program.module.clone(), flags), program, expected);
   } catch (const std::exception& error) {
     return fmt::format("error: {}", error.what());
   }

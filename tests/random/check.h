@@ -2,6 +2,7 @@
 #pragma once
 
 #include "random/program.h"
+#include "runtime/executable.h"
 
 namespace stretto::random {
 
@@ -9,7 +10,10 @@ namespace stretto::random {
 // only to its results. Subnormals are kept; other flags come from the environment.
 std::string fault_of(const Program& program);
 
-// The same from a child process, so that a crash or a hang is one more fault.
+// The same for a program that is already compiled, and results that are known.
+std::string fault_of_runs(const Executable& executable, const Program& program, const std::vector<Literal>& expected);
+
+// As `fault_of`, from a child process, so that a crash or a hang is one more fault.
 // The caller must never have started a thread, as compiling does.
 std::string isolated_fault_of(const Program& program, int timeout_seconds);
 

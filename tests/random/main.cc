@@ -9,6 +9,7 @@
 #include "ir/hlo_printer.h"
 #include "random/arrays.h"
 #include "random/check.h"
+#include "random/literal_file.h"
 #include "random/shrink.h"
 
 namespace stretto::random {
@@ -80,31 +81,22 @@ Program program_of(const Options& options, int seed) {
 
 void save(const Program& program, const std::string& path) {
   write_file(path, print_hlo(program.module));
-  std::string bytes;
-  for (const Literal& argument : program.arguments) {
-    bytes.append(reinterpret_cast<const char*>(argument.data()), argument.shape().bytes());
-  }
-  write_file(path + ".args", bytes);
+  write_literals(path + ".args", program.arguments);
 }
 
 Program load(const std::string& path, int seed, int threads) {
   Program program{parse_hlo(read_file(path), path), {}, threads};
-  Random random(seed);
-  size_t size = 0;
-  for (const Instruction* parameter : program.module.entry->parameters) {
-    size += program.arguments.emplace_back(random_literal(random, parameter->shape, {})).shape().bytes();
-  }
-  if (!std::filesystem::exists(path + ".args")) return program;
-  const std::string bytes = read_file(path + ".args");
-  if (bytes.size() != size) {
+  const std::vector<Instruction*>& parameters = program.module.entry->parameters;
+  if (std::filesystem::exists(path + ".args")) {
+    if (std::optional<std::vector<Literal>> stored = read_literals(path + ".args", parameters)) {
+      program.arguments = std::move(*stored);
+      return program;
+    }
     fmt::print("{}.args does not fit the parameters, so the arguments are random\n", path);
-    return program;
   }
-  size_t start = 0;
-  for (Literal& argument : program.arguments) {
-    argument = Literal(argument.shape(), bytes.data() + start);
-    start += argument.shape().bytes();
-  }
+  Random random(seed);
+  for (const Instruction* parameter : parameters)
+    program.arguments.push_back(random_literal(random, parameter->shape, {}));
   return program;
 }
 
