@@ -32,6 +32,7 @@ install_packages() {
   "${apt[@]}" update || say "apt-get update failed, so the package lists may be old"
   "${apt[@]}" install -y --no-install-recommends --no-remove "${missing[@]}" ||
     die "the packages could not be installed. LLVM 19 is in Debian 12, Ubuntu 24.04 and later."
+  rm -f build/build.ninja # CMake must look again for what it did not find.
 }
 
 # Prints the path of a Python 3.MINOR or newer that can make a virtual environment.
