@@ -14,10 +14,25 @@ if(NOT STRETTO_QEMU OR NOT STRETTO_HAS_LLD OR NOT library MATCHES "^/.*aarch64")
   return()
 endif()
 
-# The whole compiler but LLVM, unoptimised since it takes longer to build than to run.
-set(patterns base ir ir/hlo numerics reference passes schedule kernel runtime cpu cpu/library cpu/library/kernels compiler)
-list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.cc")
-file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+# Adds to `sources` those of a library and of all that it links, apart from the code generator.
+function(gather_sources library)
+  get_target_property(own ${library} SOURCES)
+  get_target_property(linked ${library} LINK_LIBRARIES)
+  list(FILTER own INCLUDE REGEX "\\.cc$")
+  list(FILTER linked INCLUDE REGEX "^stretto_")
+  list(REMOVE_ITEM linked stretto_cpu_codegen)
+  foreach(other ${linked})
+    gather_sources(${other})
+  endforeach()
+  list(APPEND sources ${own})
+  list(REMOVE_DUPLICATES sources)
+  set(sources ${sources} PARENT_SCOPE)
+endfunction()
+
+gather_sources(stretto_compiler)
+gather_sources(stretto_kernels_avx2)
+
+# Unoptimised, since it takes longer to build than to run.
 add_executable(neon_runner runner.cc fmt_library.cc ../random/check.cc ../random/guarded_buffer.cc
                            ../random/literal_file.cc ${PROJECT_SOURCE_DIR}/src/cpu/codegen/without_llvm.cc ${sources})
 target_include_directories(neon_runner PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
