@@ -131,8 +131,7 @@ int64_t preferred_width(const Nest& nest, const VectorCosts& costs, int variable
 
 // A multiple of the sum's lanes, unless the last vector of each leaf would then repeat too much.
 int width_along_terms(const Nest& nest, int64_t preferred, int variable) {
-  const Dims& bounds = nest.reduction->bounds;
-  const int64_t length = bounds[1] - bounds[0];
+  const int64_t length = ceil_div(nest.reduction->bounds[1], int64_t{1} << nest.reduction->depth);
   int64_t width = std::max(preferred, kLeafLanes);
   const auto wastes = [&] { return round_up(length, width) * 10 > round_up(length, kLeafLanes) * 11; };
   while (width > kLeafLanes && (width > std::min(length - 1, nest.variables[variable].extent) || wastes())) width /= 2;

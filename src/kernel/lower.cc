@@ -270,7 +270,7 @@ class FusionLowering {
     const bool keeps_last = leader.dimensions().back() != leader.operands[0]->shape.rank() - 1;
     const int64_t leading = product(std::span(leader.operands[0]->shape.dims).first(leader.dimensions().front()));
     if ((keeps_last ? leading : results) >= parallelism || results >= parallelism * terms) return 1;
-    const auto leaves = static_cast<int64_t>(leaf_bounds(terms).size()) - 1;
+    const int64_t leaves = int64_t{1} << tree_depth(terms);
     const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(parallelism)));
     return std::min({leaves, wanted, kMostSubtrees});
   }
@@ -309,15 +309,12 @@ class FusionLowering {
     const int64_t subtrees = subtree_count(leader);
     const Dims partial_dims = joined({subtrees}, result_dims);
     const Reduction::Order order = order_of(leader);
-    Dims bounds = leaf_bounds(product(extents));
-    if (order != Reduction::Order::kTree) {
-      const auto step = static_cast<int64_t>(bounds.size() - 1) / subtrees;
-      for (int64_t i = 0; i <= subtrees; ++i) bounds[i] = bounds[i * step];
-      bounds.resize(subtrees + 1);
-    }
+    const int top_levels = std::countr_zero(static_cast<uint64_t>(subtrees));
+    const Dims bounds = subtree_bounds(product(extents), top_levels);
+    const int depth = order == Reduction::Order::kTree ? tree_depth(product(extents)) - top_levels : 0;
 
     add_nest(joined(variables_over(partial_dims), variables_over(extents, Role::kReduced)), [&](Context& context) {
-      Reduction& reduction = context.nest.reduction.emplace(Reduction{order, {}, bounds, subtrees > 1 ? 0 : -1});
+      Reduction& reduction = context.nest.reduction.emplace(Reduction{order, {}, bounds, depth, subtrees > 1 ? 0 : -1});
       const Index result = part_of(context.index, 1, result_dims.size());
       const Index term = part_of(context.index, partial_dims.size(), extents.size());
       const Affine position = flatten(context.index, partial_dims);

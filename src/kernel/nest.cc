@@ -225,7 +225,7 @@ void append_signature(const Nest& nest, std::string& signature) {
   for (const auto& [atom, range] : nest.node_ranges) append(atom.code, range.low, range.high);
   append(nest.reduction.has_value());
   if (const auto& reduction = nest.reduction) {
-    append(reduction->order, reduction->subtree_variable, reduction->bounds.size(), reduction->accumulators.size(),
+    append(reduction->order, reduction->subtree_variable, reduction->depth, reduction->accumulators.size(),
            reduction->final_stores.size());
     for (const Accumulator& carried : reduction->accumulators) {
       append(carried.start, carried.term, carried.lhs, carried.rhs, carried.combined, carried.total);

@@ -66,7 +66,8 @@ struct Reduction {
   };
   Order order = Order::kTree;
   std::vector<Accumulator> accumulators;
-  Dims bounds;  // of the tree's leaves
+  Dims bounds;    // of the subtrees' terms
+  int depth = 0;  // how many times a subtree is halved to give its leaves
   // If not -1, a parallel variable that picks one of as many equal subtrees, and totals are that subtree's, unrounded.
   int subtree_variable = -1;
   std::vector<Store> final_stores;

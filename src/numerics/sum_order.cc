@@ -2,9 +2,13 @@
 
 namespace stretto {
 
-Dims leaf_bounds(int64_t terms) {
+Dims leaf_bounds(int64_t terms) { return subtree_bounds(terms, tree_depth(terms)); }
+
+int tree_depth(int64_t terms) { return terms > kLeafTerms ? 1 + tree_depth(first_half(terms)) : 0; }
+
+Dims subtree_bounds(int64_t terms, int level) {
   Dims bounds = {0, terms};
-  for (int64_t longest = terms; longest > kLeafTerms; longest = first_half(longest)) {
+  for (int above = 0; above < level; ++above) {
     Dims finer = {0};
     for (size_t i = 1; i < bounds.size(); ++i) {
       const int64_t length = bounds[i] - bounds[i - 1];

@@ -21,6 +21,9 @@ constexpr int64_t first_half(int64_t terms) { return (terms + 1) / 2; }
 // The tree over `terms`, made perfect: a power-of-two number of leaves that add in adjacent pairs. Leaf i is
 // [bounds[i], bounds[i + 1]). Where one branch ends a level early, its leaf is followed by an empty one.
 Dims leaf_bounds(int64_t terms);
+// The levels of that tree below its root, and the bounds of its subtrees at one of them.
+int tree_depth(int64_t terms);
+Dims subtree_bounds(int64_t terms, int level);
 
 // The operation, if `body` is just add, multiply, maximum, minimum, and, or or xor of its two parameters.
 // Sums and products of floats follow the tree, sums of complex numbers too, and narrow floats are carried in f32.

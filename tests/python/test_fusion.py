@@ -52,6 +52,17 @@ def test_sums_along_and_across_rows(plan, terms):
     plan(lambda x: (x.sum(0), (x * x).sum(0)), normal(terms, 37))
 
 
+@pytest.mark.parametrize("terms", [256 * 8 + 3, 256 * 512 + 77, 200 * 1024 + 613])
+def test_sums_with_leaves_of_unequal_length(plan, terms):
+    plan(lambda x: x.sum(), normal(terms, special=False))
+    plan(lambda x: x.sum(0), normal(terms, 8, special=False))
+
+
+def test_code_of_a_sum_does_not_grow_with_its_terms():
+    compiled = jax.jit(lambda x: (lax.iota(np.float32, 2**30 + 1) * x).sum()).lower(1.0).compile()
+    assert compiled.memory_analysis().generated_code_size_in_bytes < 50_000
+
+
 @pytest.mark.parametrize("side", [3, 4, 5, 7, 8])
 def test_sums_whose_terms_span_several_rows(plan, side):
     plan(lambda x: (x.sum((0, 2, 3)), (x > 2).any((0, 2, 3))), normal(23, 5, side, side))

@@ -2,9 +2,9 @@
 // those lanes is a vector of its own.
 #include "cpu/codegen/reduction_emitter.h"
 
-#include <bit>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "numerics/sum_order.h"
 
@@ -26,6 +26,12 @@ class ReductionEmitter {
         along_terms_(contains(variables_, plan.vector_variable)),
         width_(plan.width) {
     for (size_t i = 1; i < bounds().size(); ++i) lengths_.insert(bounds()[i] - bounds()[i - 1]);
+    for (int level = 0; level < reduction_.depth; ++level) {
+      for (int64_t length : std::exchange(lengths_, {})) {
+        const int64_t left = length > kLeafTerms ? first_half(length) : length;
+        lengths_.insert({left, length - left});
+      }
+    }
   }
 
   void run() {
@@ -84,32 +90,50 @@ class ReductionEmitter {
 
   // Leaves are taken in order. Each joins the finished subtrees to its left, one for each low bit set in its number.
   State tree() {
-    const int subtree = reduction_.subtree_variable;
-    const int64_t count = (std::ssize(bounds()) - 1) / (subtree < 0 ? 1 : nest_.variables[subtree].extent);
-    Value* first = subtree < 0 ? e_.int64(0) : e_.CreateMul(values_.binding(subtree).scalar, e_.int64(count));
-    if (count == 1) return leaf(first);
-    const int depth = std::countr_zero(static_cast<uint64_t>(count));
+    Value* first = subtree_bound(0);
+    Value* end = subtree_bound(1);
+    if (reduction_.depth == 0) return leaf(first, end);
+    Value* count = e_.int64(int64_t{1} << reduction_.depth);
     const State start = state_of(&Accumulator::start);
-    const Cells finished(e_, start, depth + 1);
+    const Cells finished(e_, start, reduction_.depth + 1);
     const Cells running(e_, start, 1);
-    e_.loop(e_.int64(0), e_.int64(count), 1, [&](Value* number) {
-      running.store(zero_, leaf(e_.CreateAdd(first, number)));
+    const Cells cursor(e_, {first, zero_}, 1);  // the leaf's first term, and its number with the bits reversed
+    cursor.store(zero_, {first, zero_});
+    e_.loop(zero_, count, 1, [&](Value* number) {
+      const State here = cursor.load(zero_);
+      Value* leaf_end = e_.CreateAdd(here[0], leaf_length(e_.CreateSub(end, first), number, here[1]));
+      running.store(zero_, leaf(here[0], leaf_end));
       Value* joins = e_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, e_.CreateNot(number), e_.getTrue());
       e_.loop(
           zero_, joins, 1,
           [&](Value* level) { running.store(zero_, combine(finished.load(level), running.load(zero_))); }, true);
       finished.store(joins, running.load(zero_));
+      Value* flipped = e_.CreateSub(count, e_.CreateLShr(e_.CreateLShr(count, 1), joins));
+      cursor.store(zero_, {leaf_end, e_.CreateXor(here[1], flipped)});
     });
-    return finished.load(e_.int64(depth));
+    return finished.load(e_.int64(reduction_.depth));
   }
 
-  State leaf(Value* number) {
-    const auto bound = [&](Value* position) {
-      if (lengths_.size() == 1) return e_.CreateMul(position, e_.int64(bounds()[1]));
-      return e_.table_entry({reinterpret_cast<const uint64_t*>(bounds().data()), bounds().size()}, 64, position);
-    };
-    Value* first = bound(number);
-    Value* end = bound(e_.CreateAdd(number, e_.int64(1)));
+  // Where the present subtree starts, or with `ahead` of 1 ends.
+  Value* subtree_bound(int64_t ahead) {
+    if (reduction_.subtree_variable < 0) return e_.int64(bounds()[ahead]);
+    Value* number = e_.CreateAdd(values_.binding(reduction_.subtree_variable).scalar, e_.int64(ahead));
+    if (lengths_.size() == 1) return e_.CreateMul(number, e_.int64(bounds()[1]));
+    return e_.table_entry({reinterpret_cast<const uint64_t*>(bounds().data()), bounds().size()}, 64, number);
+  }
+
+  // Halving gives the spare terms to the pairs of leaves whose reversed numbers are least. A table of the lengths
+  // would grow with the array.
+  Value* leaf_length(Value* terms, Value* number, Value* reversed) {
+    if (lengths_.size() == 1) return e_.int64(*lengths_.begin());
+    const int pair_depth = reduction_.depth - 1;
+    Value* spare = e_.CreateAnd(e_.CreateNot(reversed), (int64_t{1} << pair_depth) - 1);
+    Value* pair = e_.CreateLShr(e_.CreateAdd(terms, spare), pair_depth);
+    Value* right = e_.CreateSelect(e_.CreateICmpSGT(pair, e_.int64(kLeafTerms)), e_.CreateLShr(pair, 1), zero_);
+    return e_.CreateSelect(e_.CreateTrunc(number, e_.getInt1Ty()), right, e_.CreateSub(pair, right));
+  }
+
+  State leaf(Value* first, Value* end) {
     return along_terms_ ? leaf_along_terms(first, end) : leaf_across_results(first, end);
   }
 
