@@ -18,6 +18,7 @@ constexpr int64_t kCopyLimit = 64;
 constexpr size_t kRecomputeLimit = 6;
 // An inner loop this long pays for a scalar computation ahead of it.
 constexpr int64_t kHoistingExtent = 32;
+constexpr uint64_t kScalarPath = 1;
 
 enum class Reuse : uint8_t {
   kNone,
@@ -102,6 +103,9 @@ Use operand_use(const Instruction& user, size_t index, Use use) {
   if (user.is(Opcode::kReshape) && reuse == Reuse::kNone) return use;
   if (user.is(Opcode::kBroadcast)) {
     use.path = hash_dims(hash_dims(use.path + 1, user.shape.dims), user.dimensions());
+  } else if (index > 0 && user.operands[index]->shape.rank() == 0) {
+    // However the user is reached, this is one value. Telling the ways apart would double them at each link of a chain.
+    use.path = kScalarPath;
   } else {
     use.path = hash_combine(hash_combine(use.path + 1, user.id), index);
   }
@@ -331,7 +335,10 @@ class LoopFuser {
       if (clusters_[use.cluster].kind == Kind::kUnrolled) use = Use{.cluster = use.cluster, .depth = use.depth};
     }
     const auto key = [](const Use& use) { return std::pair(use.cluster, use.path); };
-    std::ranges::sort(uses, {}, key);
+    // Of equal uses the most demanding is kept.
+    std::ranges::sort(uses, {}, [&](const Use& use) {
+      return std::tuple(key(use), -static_cast<int>(use.reuse), -use.depth, -use.copies);
+    });
     uses.erase(std::ranges::unique(uses, {}, key).begin(), uses.end());
   }
 

@@ -63,6 +63,15 @@ def test_code_of_a_sum_does_not_grow_with_its_terms():
     assert compiled.memory_analysis().generated_code_size_in_bytes < 50_000
 
 
+def test_chain_of_slices_whose_starts_come_from_the_one_before(plan):
+    def chase(table, i, x):
+        for _ in range(60):
+            i = lax.dynamic_slice(table, (i, i), (1, 1)).reshape(())
+        return x + i
+
+    plan(chase, np.arange(81, dtype=np.uint32).reshape(9, 9) % 7 + 1, np.uint32(0), np.ones(100, np.uint32))
+
+
 @pytest.mark.parametrize("side", [3, 4, 5, 7, 8])
 def test_sums_whose_terms_span_several_rows(plan, side):
     plan(lambda x: (x.sum((0, 2, 3)), (x > 2).any((0, 2, 3))), normal(23, 5, side, side))
