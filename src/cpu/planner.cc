@@ -264,6 +264,11 @@ class Planner {
     if (auto* host = std::get_if<HostStep>(&job.step)) {
       host->operands = locate(job.operands);
       host->results = locate(job.results);
+      // An aliased operand that must survive has been copied to the result, and the handler may write through either.
+      const auto* call = std::get_if<CustomCall>(&job.instruction->attributes);
+      for (size_t i = 0; call != nullptr && i < call->aliased_operands.size(); ++i) {
+        if (call->aliased_operands[i] >= 0) host->operands[call->aliased_operands[i]] = host->results[i];
+      }
     } else if (auto* branch = std::get_if<BranchStep>(&job.step)) {
       branch->index = locations[job.operands[0]];
       branch->arguments = locate(std::span(job.operands).subspan(1));

@@ -19,6 +19,12 @@ ffi::Error affine(Input x, Output y, float scale, ffi::Span<const int32_t> offse
   return ffi::Error::Success();
 }
 
+// Relies on its result being its argument's memory.
+ffi::Error increment(Input x, Output /*y*/) {
+  for (size_t i = 0; i < x.element_count(); ++i) ++x.typed_data()[i];
+  return ffi::Error::Success();
+}
+
 std::atomic<int> live_counters = 0;
 
 struct Counter {
@@ -49,6 +55,7 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(Affine, affine,
                                   .Attr<float>("scale")
                                   .Attr<ffi::Span<const int32_t>>("offsets")
                                   .Attr<std::string_view>("label"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(Increment, increment, ffi::Ffi::Bind().Arg<Input>().Ret<Input>());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(MakeCounter, make_counter, ffi::Ffi::BindInstantiate());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(CountLater, count_later,
                               ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Ctx<ffi::State<Counter>>().Ret<Input>());

@@ -29,6 +29,7 @@ def library(tmp_path_factory):
     counter = {"type_id": capsule(library.CounterId()), "type_info": capsule(library.CounterInfo())}
     jax.ffi.register_ffi_type("counter", counter)
     jax.ffi.register_ffi_target("affine", capsule(library.Affine))
+    jax.ffi.register_ffi_target("increment", capsule(library.Increment))
     jax.ffi.register_ffi_target("own_affine", capsule(library.Affine), platform="stretto")
     jax.ffi.register_ffi_target(
         "count", {"instantiate": capsule(library.MakeCounter), "execute": capsule(library.CountLater)}
@@ -53,6 +54,15 @@ def affine(x, scale=2.0, target="affine", **options):
 def test_handler_gets_its_attributes_and_arrays(library, options):
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     np.testing.assert_array_equal(jax.jit(lambda x: affine(x, **options) - x)(x), x + 36)
+
+
+@pytest.mark.parametrize("backend", ["compiled", "interpreter"])
+def test_aliased_argument_is_the_results_memory_even_if_the_array_lives_on(library, backend):
+    x = jnp.arange(3.0)
+    increment = jax.ffi.ffi_call("increment", x, input_output_aliases={0: 0})
+    options = {"stretto_backend": backend} if backend == "interpreter" else {}
+    np.testing.assert_array_equal(jax.jit(increment, compiler_options=options)(x), [1, 2, 3])
+    np.testing.assert_array_equal(x, [0, 1, 2])
 
 
 def test_handlers_error_reaches_whoever_reads_the_result(library):
