@@ -3,6 +3,7 @@
 #include <cfenv>
 #include <cstdlib>
 #include <map>
+#include <mutex>
 
 #include "base/integers.h"
 #include "runtime/work_queue.h"

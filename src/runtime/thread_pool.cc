@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "numerics/float_mode.h"
+#include "runtime/process_generation.h"
 
 namespace stretto {
 namespace {
@@ -47,13 +48,6 @@ bool spin_until(const Condition& ready) {
     if (now > deadline) return false;
     std::this_thread::yield();
   }
-}
-
-// Starts at 1, and is one more in the child of a fork, which has none of its parent's threads.
-uint32_t process_generation() {
-  static std::atomic<uint32_t> generation = 1;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
-  return generation.load(std::memory_order_relaxed);
 }
 
 struct TaskRange {

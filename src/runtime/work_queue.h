@@ -1,20 +1,16 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
+#include <atomic>
 #include <functional>
-#include <mutex>
 #include <string>
-#include <thread>
-#include <vector>
 
 namespace stretto {
 
-// Threads that start jobs in the order given, and sleep when there are none. They are made as they are needed.
+// Threads that start jobs in the order given, and sleep when there are none. They are made as they are needed. The
+// child of a fork starts with no threads and no jobs.
 class WorkQueue {
  public:
-  WorkQueue(std::string name, size_t threads, size_t capacity)
-      : name_(std::move(name)), thread_limit_(threads), capacity_(capacity) {}
+  WorkQueue(std::string name, size_t threads, size_t capacity);
   // Finishes the jobs.
   ~WorkQueue();
 
@@ -22,15 +18,13 @@ class WorkQueue {
   void push(std::function<void()> job);
 
  private:
-  void work();
+  struct State;
+  State& state();
+  void work(State& state) const;
 
   const std::string name_;
   const size_t thread_limit_, capacity_;
-  std::mutex mutex_;
-  std::condition_variable has_job_, has_room_;
-  std::deque<std::function<void()>> jobs_;
-  std::vector<std::thread> threads_;
-  bool closing_ = false;
+  std::atomic<State*> state_;
 };
 
 }  // namespace stretto
