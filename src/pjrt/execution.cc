@@ -42,7 +42,7 @@ Storage::Ref checked_argument(const Buffer& buffer, const ArrayType& expected, s
   return storage;
 }
 
-void consume_donated(const Program& program, std::span<Buffer* const> buffers, const Launch& launch,
+void consume_donated(const Program& program, std::span<Buffer* const> buffers, const LaunchRequest& launch,
                      List<int64_t> not_donated) {
   for (int64_t position : program.donated) {
     // The buffer and the launch are two holders; a third may be the same buffer again.
@@ -68,7 +68,7 @@ void execute(ExecuteArgs& args) {
   const std::span<Buffer* const> buffers(args.arguments[0], arity);
   Transfers transfers(first_list(options.sends, options.send_count),
                       first_list(options.receives, options.receive_count));
-  Launch launch = {program.loaded, {}, &transfers};
+  LaunchRequest launch = {program.loaded, {}, &transfers};
   launch.arguments.reserve(arity);
   for (size_t i = 0; i < arity; ++i) {
     launch.arguments.push_back(checked_argument(*buffers[i], *program.parameters.types[i], i));

@@ -62,7 +62,7 @@ LoadedProgram::LoadedProgram(std::unique_ptr<Executable> executable, int threads
 
 Device::Device() : queue_("stretto-device", 1, kQueueCapacity) {}
 
-bool Device::runs_at_once(const Launch& launch) {
+bool Device::runs_at_once(const LaunchRequest& launch) {
   const LoadedProgram& program = *launch.program;
   // A callback may itself launch programs and wait for them, which it could not on the device's thread.
   if (program.has_transfers_) return true;
@@ -77,7 +77,7 @@ bool Device::runs_at_once(const Launch& launch) {
   return true;
 }
 
-void Device::run(const Launch& launch, const std::vector<Storage::Ref>& results) const {
+void Device::run(const LaunchRequest& launch, const std::vector<Storage::Ref>& results) const {
   const LoadedProgram& program = *launch.program;
   const size_t arity = launch.arguments.size();
   std::vector<void*> pointers(arity + results.size());
@@ -107,7 +107,7 @@ void Device::run(const Launch& launch, const std::vector<Storage::Ref>& results)
   }
 }
 
-Launched Device::launch(Launch launch) {
+Launched Device::launch(LaunchRequest launch) {
   const LoadedProgram& program = *launch.program;
   check_capacity(program.own_bytes_);
   Launched launched;

@@ -32,7 +32,7 @@ class LoadedProgram {
   mutable std::atomic<double> seconds_;
 };
 
-struct Launch {
+struct LaunchRequest {
   std::shared_ptr<const LoadedProgram> program;
   std::vector<Storage::Ref> arguments;
   // Serves sends and receives. It is used only during Device::launch.
@@ -51,11 +51,11 @@ class Device {
   ~Device() { cancelled_ = true; }
 
   // A program that runs at once throws its errors. Any other leaves them in `done` and its results.
-  Launched launch(Launch launch);
+  Launched launch(LaunchRequest launch);
 
  private:
-  static bool runs_at_once(const Launch& launch);
-  void run(const Launch& launch, const std::vector<Storage::Ref>& results) const;
+  static bool runs_at_once(const LaunchRequest& launch);
+  void run(const LaunchRequest& launch, const std::vector<Storage::Ref>& results) const;
 
   std::atomic<bool> cancelled_ = false;
   WorkQueue queue_;
