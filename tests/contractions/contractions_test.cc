@@ -317,6 +317,26 @@ TEST(Convolution, ALargeBatchIsPaddedAFewImagesAtATime) {
   }
 }
 
+TEST(Convolution, DepthwiseWithChannelsFirst) {
+  Random random(7);
+  for (int64_t channels : {7, 19, 48}) {
+    const WindowDim down = {.size = 13, .low = 1, .high = 1};
+    const WindowDim across = {.size = 11, .low = 1, .high = 1};
+    const Convolution of_weights = {{down, across}, 1, 0, 0, 1, 1, 0, {2, 3}, {2, 3}, {2, 3}, 1, channels};
+    const WindowDim spread = {.size = 3, .low = 1, .high = 2, .base_dilation = 2, .reversed = true};
+    const Convolution of_input = {{spread, spread}, 0, 1, 1, 0, 0, 1, {2, 3}, {2, 3}, {2, 3}, channels};
+    const Dims sizes = {5, channels, 13, 11};
+    for (ElementType type : {ElementType::kF32, ElementType::kF64, ElementType::kBF16}) {
+      const Case weights(Opcode::kConvolution, of_weights, type, sizes, sizes, random);
+      const Case input(Opcode::kConvolution, of_input, type, sizes, {channels, 1, 3, 3}, random);
+      for (int threads : {1, 2, 3}) {
+        check_routine(weights, host(threads));
+        check_routine(input, host(threads));
+      }
+    }
+  }
+}
+
 TEST(Convolution, GradientsWithLongSums) {
   const Convolution of_weights = {
       {{.size = 17, .low = 1, .high = 1}, {.size = 19, .low = 1, .high = 1}}, 3, 0, 0, 3, 2, 3, {1, 2}, {1, 2}, {0, 1}};

@@ -2,12 +2,16 @@
 
 #include <numeric>
 
+#include "cpu/library/batch.h"
 #include "cpu/library/convolution_padding.h"
+#include "cpu/library/copy.h"
 #include "cpu/library/dot_blocks.h"
 #include "numerics/sum_order.h"
 
 namespace stretto::cpu {
 namespace {
+
+int64_t group_count(const Convolution& convolution) { return convolution.feature_groups * convolution.batch_groups; }
 
 // Along one spatial dimension, the outputs whose windows meet the holes of a dilated input in the same places.
 // They are a convolution without holes, by the taps that remain.
@@ -119,7 +123,7 @@ class Lowerer {
     const Convolution& dims = convolution_;
     const int64_t images = result_.dims[dims.output_batch];
     const int64_t features = kernel_.dims[dims.kernel_input_feature];
-    const int64_t groups = dims.feature_groups * dims.batch_groups;
+    const int64_t groups = group_count(dims);
     const int64_t filters = result_.dims[dims.output_feature] / groups;
     const int64_t image_stride = input_.strides[dims.input_batch];
     const int64_t feature_stride = input_.strides[dims.input_feature];
@@ -205,40 +209,118 @@ class WholeConvolution final : public Routine {
   double cycles_ = 0;
 };
 
-// Each task pads and convolves a few images, which then stay in its cache and need little scratch.
-class ConvolutionByImages final : public Routine {
- public:
-  ConvolutionByImages(const Convolution& convolution, const std::vector<View>& arrays, int64_t images,
-                      const Machine& machine)
-      : part_(convolution, with_images(convolution, arrays, images),
-              {machine.isa, 1, machine.l1_bytes, machine.l2_bytes}),
-        tasks_(arrays[2].dims[convolution.output_batch] / images),
-        workers_(machine.threads),
-        input_bytes_(images * arrays[0].strides[convolution.input_batch] * byte_width(arrays[0].type)),
-        result_bytes_(images * arrays[2].strides[convolution.output_batch] * byte_width(arrays[2].type)) {}
+// The dimensions of the input, the kernel and the result that hold the groups.
+Dims group_dims(const Convolution& convolution) {
+  return {convolution.batch_groups > 1 ? convolution.input_batch : convolution.input_feature,
+          convolution.kernel_output_feature, convolution.output_feature};
+}
 
-  int64_t scratch_bytes() const override { return workers_ * part_.scratch_bytes(); }
+// Dense, with `dim` last in memory and the others in their old order.
+View with_innermost(View view, int64_t dim) {
+  Dims order = other_dims(std::ssize(view.dims), {dim});
+  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return view.strides[a] > view.strides[b]; });
+  order.push_back(dim);
+  view.strides = pick(row_major_strides(pick(view.dims, order)), inverse_permutation(order));
+  return view;
+}
+
+// Works on copies of the arrays whose groups are adjacent, so that a vector can hold one sum of each of several groups.
+class ConvolutionAcrossGroups final : public Routine {
+ public:
+  ConvolutionAcrossGroups(const Convolution& convolution, std::vector<View> arrays, const Machine& machine) {
+    constexpr double kCyclesPerTransposed = 0.5;
+    for (int i = 0; i < 3; ++i) {
+      const int64_t dim = group_dims(convolution)[i];
+      if (arrays[i].strides[dim] == 1) continue;
+      const View copied = with_innermost(arrays[i], dim);
+      copies_[i] = i < 2 ? make_copy(arrays[i], copied, machine) : make_copy(copied, arrays[i], machine);
+      places_[i] = scratch_.add(product(copied.dims) * byte_width(copied.type));
+      cycles_ += kCyclesPerTransposed * static_cast<double>(product(copied.dims));
+      arrays[i] = copied;
+    }
+    whole_ = std::make_unique<WholeConvolution>(convolution, arrays, machine);
+    cycles_ += whole_->cycles();
+  }
+
+  double cycles() const { return cycles_; }
+  int64_t scratch_bytes() const override { return scratch_.bytes() + whole_->scratch_bytes(); }
 
   void run(void* const* arrays, std::byte* scratch, ThreadPool& pool) const override {
-    const auto convolve = [&](int64_t task, int worker) {
-      void* const part[] = {static_cast<std::byte*>(arrays[0]) + task * input_bytes_, arrays[1],
-                            static_cast<std::byte*>(arrays[2]) + task * result_bytes_};
-      part_.run(part, scratch + worker * part_.scratch_bytes(), pool);
+    void* copied[3];
+    for (int i = 0; i < 3; ++i) copied[i] = copies_[i] ? scratch + places_[i] : arrays[i];
+    const auto copy = [&](int i, void* from, void* to) {
+      void* const from_and_to[] = {from, to};
+      if (copies_[i]) copies_[i]->run(from_and_to, nullptr, pool);
     };
-    if (workers_ > 1) return pool.parallel_for(tasks_, convolve);
-    for (int64_t task = 0; task < tasks_; ++task) convolve(task, 0);
+    copy(0, arrays[0], copied[0]);
+    copy(1, arrays[1], copied[1]);
+    whole_->run(copied, scratch + scratch_.bytes(), pool);
+    copy(2, copied[2], arrays[2]);
   }
 
  private:
-  static std::vector<View> with_images(const Convolution& convolution, std::vector<View> arrays, int64_t images) {
-    arrays[0].dims[convolution.input_batch] = images;
-    arrays[2].dims[convolution.output_batch] = images;
-    return arrays;
+  std::unique_ptr<Routine> copies_[3];
+  int64_t places_[3] = {};
+  ScratchLayout scratch_;
+  std::unique_ptr<WholeConvolution> whole_;
+  double cycles_ = 0;
+};
+
+// Each task copies and convolves a few images or groups, which then stay in its cache and need little scratch.
+template <typename Part>
+class ConvolutionInParts final : public Routine {
+ public:
+  // Cuts each array along its entry in `dims`, or not at all where that is -1.
+  ConvolutionInParts(const Convolution& convolution, std::vector<View> arrays, const Dims& dims, int64_t parts,
+                     Machine machine)
+      : parts_(parts), workers_(std::exchange(machine.threads, 1)) {
+    for (int i = 0; i < 3; ++i) {
+      if (dims[i] < 0) continue;
+      arrays[i].dims[dims[i]] /= parts;
+      steps_[i] = arrays[i].dims[dims[i]] * step_of(arrays[i], dims[i]);
+    }
+    part_ = std::make_unique<Part>(convolution, arrays, machine);
   }
 
-  WholeConvolution part_;
-  int64_t tasks_, workers_, input_bytes_, result_bytes_;
+  int64_t scratch_bytes() const override { return workers_ * part_->scratch_bytes(); }
+
+  void run(void* const* arrays, std::byte* scratch, ThreadPool& pool) const override {
+    const auto convolve = [&](int64_t task, int worker) {
+      void* part[3];
+      for (int i = 0; i < 3; ++i) part[i] = static_cast<std::byte*>(arrays[i]) + task * steps_[i];
+      part_->run(part, scratch + worker * part_->scratch_bytes(), pool);
+    };
+    if (workers_ > 1) return pool.parallel_for(parts_, convolve);
+    for (int64_t task = 0; task < parts_; ++task) convolve(task, 0);
+  }
+
+ private:
+  int64_t parts_, workers_;
+  int64_t steps_[3] = {};
+  std::unique_ptr<Part> part_;
 };
+
+bool keeps_threads_busy(int64_t tasks, const Machine& machine) {
+  return tasks % machine.threads == 0 || tasks >= 8 * machine.threads;
+}
+
+// Nothing unless it is quicker than `cycles`.
+std::unique_ptr<Routine> across_groups(Convolution convolution, const std::vector<View>& arrays, double cycles,
+                                       const Machine& machine) {
+  const int64_t groups = group_count(convolution);
+  if (groups == 1) return nullptr;
+  auto whole = std::make_unique<ConvolutionAcrossGroups>(convolution, arrays, machine);
+  if (whole->cycles() >= cycles) return nullptr;
+  if (useful_threads(whole->cycles(), machine) < machine.threads) return whole;
+  const int64_t lanes = machine.vector_bytes() / byte_width(arrays[2].type);
+  for (int64_t count = lanes; count < groups && count <= 4 * lanes; count += lanes) {
+    if (groups % count != 0 || !keeps_threads_busy(groups / count, machine)) continue;
+    (convolution.batch_groups > 1 ? convolution.batch_groups : convolution.feature_groups) = count;
+    return std::make_unique<ConvolutionInParts<ConvolutionAcrossGroups>>(convolution, arrays, group_dims(convolution),
+                                                                         groups / count, machine);
+  }
+  return whole;
+}
 
 // How many images a task should take, or 0 if the batch does not split well.
 int64_t images_per_task(const Convolution& convolution, const std::vector<View>& arrays, const Machine& machine) {
@@ -252,8 +334,7 @@ int64_t images_per_task(const Convolution& convolution, const std::vector<View>&
       std::max(ceil_div(kFewestPositions, positions),
                ceil_div(kFewestInputs, std::max<int64_t>(1, arrays[0].strides[convolution.input_batch])));
   for (int64_t count = fewest; count < images && count <= 8 * fewest; ++count) {
-    const int64_t tasks = images / count;
-    if (images % count == 0 && (tasks % machine.threads == 0 || tasks >= 8 * machine.threads)) return count;
+    if (images % count == 0 && keeps_threads_busy(images / count, machine)) return count;
   }
   return 0;
 }
@@ -264,11 +345,14 @@ std::unique_ptr<Routine> make_convolution(const Instruction& instruction, const 
                                           const Machine& machine) {
   const auto& convolution = instruction.get<Convolution>();
   auto whole = std::make_unique<WholeConvolution>(convolution, arrays, machine);
+  if (auto routine = across_groups(convolution, arrays, whole->cycles(), machine)) return routine;
   const bool is_large =
       whole->padded_bytes() > machine.l2_bytes / 4 && useful_threads(whole->cycles(), machine) == machine.threads;
   const int64_t images = is_large ? images_per_task(convolution, arrays, machine) : 0;
   if (images == 0) return whole;
-  return std::make_unique<ConvolutionByImages>(convolution, arrays, images, machine);
+  const Dims image_dims = {convolution.input_batch, -1, convolution.output_batch};
+  const int64_t parts = arrays[2].dims[convolution.output_batch] / images;
+  return std::make_unique<ConvolutionInParts<WholeConvolution>>(convolution, arrays, image_dims, parts, machine);
 }
 
 }  // namespace stretto::cpu
