@@ -129,7 +129,7 @@ class ObjectFile {
   std::vector<T> table(uint64_t offset, uint64_t size) const {
     const std::string_view source = range(offset, size);
     std::vector<T> entries(size / sizeof(T));
-    if (!entries.empty()) std::memcpy(entries.data(), source.data(), entries.size() * sizeof(T));
+    source.copy(reinterpret_cast<char*>(entries.data()), entries.size() * sizeof(T));
     return entries;
   }
 

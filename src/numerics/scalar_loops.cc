@@ -77,7 +77,8 @@ ScalarLoop with_float(ScalarType type, Visit visit) {
 template <typename Integer, typename F>
 Integer to_integer(F a) {
   using Limits = std::numeric_limits<Integer>;
-  const F end = 2 * static_cast<F>(Limits::max() / 2 + 1);
+  constexpr auto kHalfRange = Limits::max() / 2 + 1;
+  const F end = 2 * static_cast<F>(kHalfRange);
   return a >= static_cast<F>(Limits::min()) && a < end ? static_cast<Integer>(a) : 0;
 }
 

@@ -52,7 +52,8 @@ STRETTO_INLINE void factor_cholesky(int64_t order, E* a, MatrixSteps steps) {
     }
   }
   V* const parts = reinterpret_cast<V*>(a);
-  for (int64_t i = 0; i < order * order * (sizeof(E) / sizeof(V)); ++i) parts[i] = failure == 0 ? parts[i] : failure;
+  constexpr int64_t kElementBytes = sizeof(E);
+  for (int64_t i = 0; i < order * order * kElementBytes / sizeof(V); ++i) parts[i] = failure == 0 ? parts[i] : failure;
 }
 
 }  // namespace stretto

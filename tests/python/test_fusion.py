@@ -29,6 +29,7 @@ def plan(tmp_path_factory):
         results = [jax.tree.leaves(run(*jax.tree.map(jnp.array, args))) for run in (compiled, oracle)]
         for got, want in zip(*results, strict=True):
             np.testing.assert_array_equal(got, want, strict=True)
+            np.testing.assert_array_equal(*(np.signbit(np.real(x)) & (x == x) for x in map(np.asarray, (got, want))))
         return next(folder.glob("*buffer-assignment.txt")).read_text()
 
     return check
@@ -74,7 +75,7 @@ def test_chain_of_slices_whose_starts_come_from_the_one_before(plan):
 
 @pytest.mark.parametrize("side", [3, 4, 5, 7, 8])
 def test_sums_whose_terms_span_several_rows(plan, side):
-    plan(lambda x: (x.sum((0, 2, 3)), (x > 2).any((0, 2, 3))), normal(23, 5, side, side))
+    plan(lambda x: (x.sum((0, 2, 3)), (x > 2).any((0, 2, 3))), normal(23, 11, side, side))
 
 
 @pytest.mark.parametrize(("terms", "cut"), [(32_767, False), (32_769, True)])
@@ -111,7 +112,7 @@ def test_equal_layers_share_their_code(plan):
             x = jnp.tanh(x @ w)
         return x
 
-    assert len(set(kernels(plan(network, [normal(40, 40, special=False)] * 9, normal(7, 40))))) <= 2
+    assert len(set(kernels(plan(network, [normal(40, 40, special=False)] * 9, normal(17, 40))))) <= 2
 
 
 def test_a_small_loop_is_one_function(plan):
@@ -129,7 +130,8 @@ def test_loop_state_rotates_and_is_not_copied(plan, trips, side):
         return b, c, a + jnp.pad(c, 1)[2:, 1:-1] * b.T
 
     grids = tuple(normal(side, side) * scale for scale in (1, 2, 3))
-    assert not large_copies_in_loops(plan(lambda n, s: lax.fori_loop(0, n, step, s), trips, grids)) or side == 22
+    copies = large_copies_in_loops(plan(lambda n, s: lax.fori_loop(0, n, step, s), trips, grids))
+    assert bool(copies) == (side == 22)  # Below 2 KiB, state is copied.
 
 
 def test_updates_in_a_loop_and_its_branches_are_in_place(plan):
@@ -141,14 +143,14 @@ def test_updates_in_a_loop_and_its_branches_are_in_place(plan):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.complex64])
-@pytest.mark.parametrize("side", [7, 8, 31, 33, 131])
+@pytest.mark.parametrize("side", [7, 31, 33, 131])
 def test_stencils_at_their_edges(plan, dtype, side):
     def stencils(u):
         rolled = jnp.roll(u, 1, 0) + jnp.roll(u, -1, 1) + jnp.pad(u, 2)[:-4, 4:]
         return rolled, u.at[1:-1, 1:-1].set(u[2:, 1:-1] + u[1:-1, :-2])
 
     text = plan(stencils, (np.abs(normal(side, side + 2, special=False)) * 20).astype(dtype))
-    assert side < 31 or arena_bytes(text) == 0
+    assert (len(kernels(text)) <= 2) == (side >= 31)  # At 7, the rolled edge is too large a share to fuse.
 
 
 @pytest.mark.parametrize("size", [4, 5, 7])

@@ -83,7 +83,7 @@ Values dense_layers(Scope& scope) {
 // Where the batch, the features and then each spatial dimension lie.
 Dims random_layout(Random& random, int64_t spatial_rank) {
   const int64_t way = random.below(4);
-  const Dims channels_first = count_to(spatial_rank + 2);
+  Dims channels_first = count_to(spatial_rank + 2);
   if (way == 0) return random.shuffled(channels_first);
   if (way == 1) return channels_first;
   return joined({0, spatial_rank + 1}, Dims(channels_first.begin() + 1, channels_first.end() - 1));

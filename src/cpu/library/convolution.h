@@ -7,7 +7,7 @@
 namespace stretto::cpu {
 
 // `arrays` describes the input, the kernel and the result. The types are those of `multiplies_types`.
-std::unique_ptr<Routine> make_convolution(const Instruction& convolution, const std::vector<View>& arrays,
+std::unique_ptr<Routine> make_convolution(const Instruction& instruction, const std::vector<View>& arrays,
                                           const Machine& machine);
 
 }  // namespace stretto::cpu

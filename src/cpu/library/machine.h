@@ -31,6 +31,7 @@ Machine detect_machine(std::string_view max_isa, int threads);
 }  // namespace stretto::cpu
 
 // Picks a function template's specialisation for `isa`, from those that kernels/ defines.
+// NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot be in parentheses
 #if defined(__x86_64__)
 #define STRETTO_FOR_ISA(isa, function)                                             \
   ((isa) == ::stretto::cpu::Isa::kAvx512 ? &function<::stretto::cpu::Isa::kAvx512> \
@@ -38,3 +39,4 @@ Machine detect_machine(std::string_view max_isa, int threads);
 #else
 #define STRETTO_FOR_ISA(isa, function) (static_cast<void>(isa), &function<::stretto::cpu::Isa::kNeon>)
 #endif
+// NOLINTEND(bugprone-macro-parentheses)

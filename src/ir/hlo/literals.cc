@@ -76,7 +76,7 @@ std::string digits_of(Arguments... arguments) {
 std::string print_nan(uint64_t bits, ElementType type) {
   const FloatFormat format = float_format(type);
   if (bits == format.nan_bits()) return "nan";
-  const std::string text = (bits & format.sign_bit()) != 0 ? "-nan" : "nan";
+  std::string text = (bits & format.sign_bit()) != 0 ? "-nan" : "nan";
   if ((bits & ~format.sign_bit()) == format.nan_bits()) return text;
   return fmt::format("{}({:#x})", text, bits & mantissa_mask(format));
 }
