@@ -12,6 +12,7 @@ namespace {
 // Each tile of a dot streams the whole of the other operand, and packs it too unless that is done.
 constexpr int64_t kLeastRows = 48;
 constexpr int64_t kLeastRowsToPack = 192;
+constexpr int64_t kLeastRowsToWiden = 384;
 constexpr int64_t kCheaplyPackedBytes = 64 << 10;
 constexpr int64_t kLeastScannedRows = 8;
 
@@ -57,7 +58,9 @@ void RoutineCall::find_independent_dot_dims() {
   const auto rhs_rank = static_cast<int64_t>(rhs.dims.size());
   const bool in_panels = rhs_rank > 1 && !dims.rhs_contracting.empty() && dims.rhs_contracting.back() == rhs_rank - 2 &&
                          rhs.dims.back() <= 64 && rhs.strides == row_major_strides(rhs.dims);
-  const int64_t least_rows = in_panels || rhs_bytes <= kCheaplyPackedBytes ? kLeastRows : kLeastRowsToPack;
+  int64_t least_rows = in_panels ? kLeastRows : kLeastRowsToPack;
+  if (rhs.type != views_[2].type) least_rows = kLeastRowsToWiden;
+  if (rhs_bytes <= kCheaplyPackedBytes) least_rows = kLeastRows;
   const Dims free = other_dims(static_cast<int64_t>(lhs.dims.size()), joined(dims.lhs_batch, dims.lhs_contracting));
   int64_t inner_rows = product(pick(lhs.dims, free));
   for (int64_t i = 0; i < free.size(); ++i) {

@@ -72,6 +72,7 @@ class LayoutChooser {
 
   void run() {
     find_summed_along_last();
+    find_dots_beside_code();
     computation_.rewrite([&](Instruction& instruction) -> Instruction* {
       if (is_library_dot(instruction)) return pack_right_operand(instruction);
       return instruction.is(Opcode::kBroadcast) ? turn_table(instruction) : nullptr;
@@ -88,6 +89,17 @@ class LayoutChooser {
                              instruction.dimensions() == Dims{instruction.operands[0]->shape.rank() - 1};
       if (sums_last || (is_elementwise(instruction.opcode) && summed_along_last_.contains(&instruction))) {
         summed_along_last_.insert(instruction.operands.begin(), instruction.operands.end());
+      }
+    }
+  }
+
+  // Only these can come to share tiles with other work.
+  void find_dots_beside_code() {
+    for (const auto& instruction : computation_.instructions()) {
+      for (Instruction* operand : instruction->operands) {
+        const Instruction* source = view_source(operand);
+        if (is_view(*instruction) || (!is_generated(*source) && !is_library_dot(*source))) continue;
+        if (is_generated(*instruction) || is_library_dot(*instruction)) beside_code_.insert({source, &*instruction});
       }
     }
   }
@@ -125,7 +137,10 @@ class LayoutChooser {
     const int64_t columns = rhs->shape.dims[free[0]];
     const Instruction* source = view_source(rhs);
     const bool invariant = invariant_.contains(source) || (!invariant_.empty() && source->is(Opcode::kConstant));
-    if (!invariant && (rows < kLeastRowsToShare || rhs->shape.bytes() > kMostSharedBytes)) return nullptr;
+    // Narrow operands are widened as they are packed, which each tile would do anyway.
+    const bool shared = rows >= kLeastRowsToShare && rhs->shape.bytes() <= kMostSharedBytes &&
+                        rhs->shape.type == dot.shape.type && beside_code_.contains(&dot);
+    if (!invariant && !shared) return nullptr;
 
     int64_t width = panel_width_(rhs->shape.type, rows);
     const bool along_columns = strides_in(*source, *rhs).value().strides[free[0]] == 1;
@@ -153,6 +168,7 @@ class LayoutChooser {
   const PanelWidth& panel_width_;
   std::unordered_set<const Instruction*> invariant_;
   std::unordered_set<const Instruction*> summed_along_last_;
+  std::unordered_set<const Instruction*> beside_code_;
   std::map<std::tuple<const Instruction*, Dims, Dims>, Instruction*> copies_;
 };
 

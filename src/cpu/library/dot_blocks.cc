@@ -114,6 +114,7 @@ class BlockWorker {
     const TileOperand left = terms_of(left_, plan_.left, first_term, terms);
     TileOperand right = terms_of(right_, plan_.right, first_term, terms);
     if (plan_.tiling.pack_right) right = pack_right(right, terms);
+    work.prefetching.right_ahead = plan_.prefetching.right_ahead + first_term * plan_.right_ahead_per_term;
 
     for (int64_t row = 0; row < rows_; row += plan_.strip_rows) {
       work.left = strip_of(left, plan_.left.rows, row);

@@ -151,14 +151,18 @@ class CostModel {
 
   // For one term of one block: the wait for a right that tiles fetch in short pieces from beyond the L2 cache.
   double striding_cycles(const DotTiling& tiling) const {
-    const bool is_large =
-        batches * terms * vectors * arrangement_.lanes * kernels_.operand_bytes > 2 * machine_.l2_bytes;
+    const int64_t bytes = batches * terms * vectors * arrangement_.lanes * kernels_.operand_bytes;
+    const bool is_large = bytes > 2 * machine_.l2_bytes;
     // A sweep starts a new stream at each term, so it wants them long.
     if (is_large && tiling.form == TileForm::kSweep) return kStreamCycles;
     // Lanes a whole number of pages apart share a set of the L1 cache, which holds one vector's worth.
     const bool lanes_collide = arrangement_.run.right * kernels_.operand_bytes % kPageBytes == 0;
-    if (is_large && tiling.form == TileForm::kTransposed && lanes_collide && tiling.tile_vectors > 1)
+    // And memory delivers no more streams than that at full speed.
+    const bool is_in_memory = bytes > 16 * machine_.l2_bytes;
+    if (tiling.form == TileForm::kTransposed && tiling.tile_vectors > 1 &&
+        (is_in_memory || (is_large && lanes_collide))) {
       return 2 * real(tiling.block_vectors);
+    }
     const bool strides = tiling.form == TileForm::kOuter && !tiling.pack_right && right_is_far();
     return is_large && strides ? 5 * real(tiling.block_vectors) : 0;
   }

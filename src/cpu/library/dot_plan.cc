@@ -120,6 +120,13 @@ void DotPlan::plan_prefetching(const Machine& machine) {
   if (step_terms_ < kFewestTerms) return;
   const auto is_large = [&](int64_t bytes) { return bytes * elements_of(arrangement.batches) > machine.l2_bytes / 2; };
   const int64_t row_bytes = leaf_bounds.back() * kernels.operand_bytes;
+  const int64_t tile_lanes = tiling.tile_vectors * arrangement.lanes;
+  const bool is_dense = arrangement.run.right == leaf_bounds.back();
+  if (tiling.form == TileForm::kTransposed && is_dense && tile_lanes * row_bytes <= machine.l1_bytes &&
+      is_large(vectors * arrangement.lanes * row_bytes / 32)) {
+    prefetching.right_ahead = tile_lanes * row_bytes;
+    right_ahead_per_term = (tile_lanes - 1) * kernels.operand_bytes;
+  }
   prefetching.sums = is_large(rows * vectors * vector_bytes);
   if (is_large(rows * row_bytes) && !tiling.pack_left && arrangement.has_adjacent_terms(&Axis::left)) {
     const int64_t tiles = ceil_div(tiling.block_vectors, tiling.tile_vectors);

@@ -69,6 +69,7 @@ class DotPlan {
   // Finished subtrees wait on a stack of these, the largest at the bottom, until their neighbours are done.
   VectorBuffer sums;
   int64_t level_bytes = 0;
+  int64_t right_ahead_per_term = 0;  // what the first term of a step adds to `right_ahead`
   Prefetching prefetching = {};
 
  private:

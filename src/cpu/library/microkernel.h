@@ -54,6 +54,7 @@ struct TileResult {
 struct Prefetching {
   bool sums;                                // a tile's earlier sums and its place in the result
   int64_t left_bytes, left_bytes_per_tile;  // of each row of the tiles below
+  int64_t right_ahead;                      // from a transposed tile's first term to its share of the next tile
 };
 
 // Sums a subtree of one, two or four leaves, adds the sums of earlier subtrees, and stores that.

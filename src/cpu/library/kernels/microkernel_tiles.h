@@ -276,6 +276,13 @@ struct TransposedTile : Tile<A, 1, kVectors, kLanewise> {
     }
   }
 
+  // As many lines as the tile reads at this term, but in one run, which memory delivers faster.
+  STRETTO_INLINE void prefetch_next_tile(const TileWork& work, int64_t term) const {
+    constexpr int kLines = kVectors * A::kLanes;
+    const std::byte* ahead = this->right[0] + work.prefetching.right_ahead + term * kBytes * kLines;
+    STRETTO_UNROLL for (int line = 0; line < kLines; ++line) __builtin_prefetch(ahead + line * kLineBytes);
+  }
+
   STRETTO_INLINE void add_single(Vector (&sums)[kVectors], const TileWork& work, int64_t term) const {
     STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) {
       const std::byte* left = this->left[kLanewise ? j : 0] + this->left_terms[term];
@@ -297,6 +304,7 @@ void transpose_tiles(const TileWork& work, const TileRange& range) {
       auto sums = Sums<A, 1, kVectors>::start_of_leaf(work, 0);
       int64_t term = work.bounds[0];
       for (; term + kLineTerms <= end; term += kLineTerms) {
+        if (work.prefetching.right_ahead != 0) tile.prefetch_next_tile(work, term);
         tile.template add_groups<kLineGroups>(sums.at[0], work, term);
       }
       for (; term + A::kGroup <= end; term += A::kGroup) tile.template add_groups<1>(sums.at[0], work, term);
