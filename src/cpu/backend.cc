@@ -41,6 +41,7 @@ class CpuExecutable final : public Executable {
     key_ = fmt::format("{} {} {} {:x}\n", name_of(machine.isa), machine.threads, machine.l2_bytes,
                        functions.fingerprint());
     std::optional<std::vector<std::string>> stored = stored_objects(stored_code, key_);
+    was_stored_ = stored.has_value();
     objects_ = stored ? std::move(*stored) : generate_objects(functions, machine.isa, subnormals, pool);
     if (!is_native(machine.isa)) return;
     loaded_.emplace(objects_);
@@ -56,7 +57,8 @@ class CpuExecutable final : public Executable {
   }
 
   std::string describe_plan() const override {
-    return (prologue_ ? "once:\n" + to_string(*prologue_sequence_) + "in each run:\n" : "") + to_string(*sequence_);
+    return (prologue_ ? "once:\n" + to_string(*prologue_sequence_) + "in each run:\n" : "") + to_string(*sequence_) +
+           (was_stored_ ? "its code was stored\n" : "its code was generated\n");
   }
 
   std::string stored_code() const override {
@@ -95,6 +97,7 @@ class CpuExecutable final : public Executable {
   std::unique_ptr<Sequence> sequence_;
   std::string key_;  // all that the code depends on, beyond the build, the program and the flags
   std::vector<std::string> objects_;
+  bool was_stored_ = false;
   std::optional<LoadedCode> loaded_;  // unless the code is for another architecture
 };
 

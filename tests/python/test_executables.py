@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from pathlib import Path
 import pickle
 
 import jax
@@ -81,6 +82,31 @@ def test_persistent_cache(run_python, tmp_path):
     for entry in tmp_path.glob("*-cache"):
         entry.write_bytes(entry.read_bytes()[:100])
     assert run().startswith("729.0 miss Error reading persistent compilation cache entry")
+
+
+def test_a_warm_cache_generates_no_code(run_python, tmp_path):
+    def origin_of_code():
+        run_python(
+            "jax.jit(lambda x: jnp.tanh(x).sum(0))(np.ones((99, 9), np.float32))",
+            JAX_COMPILATION_CACHE_DIR=tmp_path / "cache",
+            JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0,
+            STRETTO_FLAGS=f"--xla_dump_to={tmp_path}",
+        )
+        (plan,) = tmp_path.glob("*buffer-assignment.txt")
+        return plan.read_text().split()[-1]
+
+    assert [origin_of_code(), origin_of_code()] == ["generated", "stored"]
+
+
+@pytest.mark.parametrize("sample", sorted((Path(__file__).parent / "stored").glob("*.stretto")), ids=lambda p: p.stem)
+def test_executables_of_every_released_format_still_run(sample):
+    """Each sample holds `cumsum(x * 2) + 1` for five floats, without the header that jaxlib puts before it."""
+    x = jnp.arange(5.0)
+    device = x.device
+    fresh = jax.jit(lambda x: jnp.cumsum(x * 2) + 1).lower(x).compile().runtime_executable()
+    header, _, _ = device.client.serialize_executable(fresh).partition(b"Stretto executable ")
+    loaded = device.client.deserialize_executable(header + sample.read_bytes(), [device])
+    assert loaded.execute([x])[0].tolist() == [1, 3, 7, 13, 21]
 
 
 def test_profile_shows_programs_and_steps_by_jaxs_names(compiled, tmp_path):
