@@ -10,6 +10,7 @@ import os
 import shlex
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
+# The Python tests compile their own FFI handlers against these.
+FFI_HEADERS = Path(sysconfig.get_path("platlib")) / "jaxlib" / "include"
 
 Flags = tuple[str, ...]
 
@@ -33,7 +36,9 @@ class Unit:
             file.writelines(f'#include "{path}"  // NOLINT(bugprone-suspicious-include)\n' for path in self.sources)
             file.flush()
             words = [file.name if word == "{}" else word for word in command]
-            return subprocess.run([*words, *self.flags], cwd=BUILD, capture_output=True, text=True)
+            return subprocess.run(
+                [*words, *self.flags, "-isystem", str(FFI_HEADERS)], cwd=BUILD, capture_output=True, text=True
+            )
 
 
 def flags_by_source() -> dict[Path, list[Flags]]:

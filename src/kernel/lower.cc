@@ -7,6 +7,7 @@
 #include "numerics/scalar_operators.h"
 #include "numerics/sum_order.h"
 #include "passes/fusibility.h"
+#include "passes/in_place.h"
 
 namespace stretto {
 namespace {
@@ -49,18 +50,19 @@ class FusionLowering {
     const auto reduction = std::ranges::find_if(results_, has_own_loop);
     if (fusion_.get<Fusion>().kind == Fusion::Kind::kUnrolled) {
       lower_unrolled();
-    } else if (std::ranges::all_of(results_, [](const Instruction* result) { return is_pointwise(*result); })) {
-      lower_map();
     } else if (reduction != results_.end()) {
       lower_reduction(**reduction);
-    } else if (first.is(Opcode::kConcatenate)) {
-      lower_concatenate(first);
-    } else if (first.is(Opcode::kDynamicUpdateSlice)) {
-      lower_update(first);
     } else if (first.is(Opcode::kScatter)) {
       lower_scatter(first);
-    } else {
+    } else if (first.shape.is_tuple()) {
       lower_reduction(first);
+    } else if (updated_operand_count(first) > 0) {
+      lower_update(first);
+    } else if (results_.size() == 1 && first.is(Opcode::kConcatenate) && !is_pointwise(first)) {
+      lower_concatenate(first);
+    } else {
+      // Any operation can be computed an element at a time, even one that fusion judged by operands now outside.
+      lower_map();
     }
     return std::move(kernel_);
   }

@@ -205,3 +205,12 @@ def test_a_scatter_is_shared_out_by_columns(plan, columns, strips):
     rows = np.random.default_rng(0).integers(-60, 60, 1501)
     text = plan(lambda table, u: table.at[rows].add(jnp.exp(u)), normal(50, columns), normal(1501, columns))
     assert (f"{strips} tiles of 1 in {strips}\n  scatter" in text) == (strips > 1)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_roll_of_an_updated_array_beside_another_output(plan, order):
+    def step(x, i):
+        rolled = jnp.roll(x, -2, 1)
+        return (rolled, jnp.tanh(rolled), jnp.exp(rolled))[::order], lax.dynamic_update_slice(x, x[:, :1] * 2, (0, i))
+
+    plan(step, normal(17, 24), 3)
