@@ -2,8 +2,8 @@
 
 import gzip
 import json
-from pathlib import Path
 import pickle
+from pathlib import Path
 
 import jax
 import jax.extend.backend
