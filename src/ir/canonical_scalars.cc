@@ -2,6 +2,7 @@
 // element by element, so that moving data costs nothing and only element-wise operations remain.
 #include "base/error.h"
 #include "ir/canonical.h"
+#include "ir/source_index.h"
 
 namespace stretto::canonical {
 namespace {
@@ -23,20 +24,6 @@ Value moved_element(const Instruction& instruction, const Arrays& operands, Dims
   switch (instruction.opcode) {
     case Opcode::kReshape:
       return operands[0][offset_of(index, instruction.shape.dims)];
-    case Opcode::kBroadcast:
-      index = pick(index, instruction.dimensions());
-      break;
-    case Opcode::kTranspose:
-      index = pick(index, inverse_permutation(instruction.dimensions()));
-      break;
-    case Opcode::kReverse:
-      for (int64_t dim : instruction.dimensions()) index[dim] = instruction.shape.dims[dim] - 1 - index[dim];
-      break;
-    case Opcode::kSlice: {
-      const auto& slice = instruction.get<Slice>();
-      for (size_t dim = 0; dim < index.size(); ++dim) index[dim] = slice.starts[dim] + index[dim] * slice.strides[dim];
-      break;
-    }
     case Opcode::kConcatenate: {
       const int64_t dim = instruction.position();
       const auto extent = [&] { return instruction.operands[source]->shape.dims[dim]; };
@@ -44,7 +31,7 @@ Value moved_element(const Instruction& instruction, const Arrays& operands, Dims
       break;
     }
     default:
-      return nullptr;
+      if (!to_source_index(instruction, index)) return nullptr;
   }
   return operands[source][offset_of(index, instruction.operands[source]->shape.dims)];
 }

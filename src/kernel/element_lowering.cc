@@ -1,6 +1,7 @@
 #include "kernel/element_lowering.h"
 
 #include "base/error.h"
+#include "ir/source_index.h"
 #include "numerics/scalar_operators.h"
 #include "numerics/sum_order.h"
 
@@ -70,20 +71,6 @@ Element ElementLowering::compute_at(const Instruction& instruction, Index index,
   switch (instruction.opcode) {
     case Opcode::kIota:
       return builder_.index_element(index[instruction.position()], instruction.shape.type);
-    case Opcode::kBroadcast:
-      index = pick(index, instruction.dimensions());
-      break;
-    case Opcode::kTranspose:
-      index = pick(index, inverse_permutation(instruction.dimensions()));
-      break;
-    case Opcode::kReverse:
-      for (int64_t dim : instruction.dimensions()) index[dim] = instruction.shape.dims[dim] - 1 - index[dim];
-      break;
-    case Opcode::kSlice: {
-      const auto& slice = instruction.get<Slice>();
-      for (size_t i = 0; i < index.size(); ++i) index[i] = index[i] * slice.strides[i] + slice.starts[i];
-      break;
-    }
     case Opcode::kDynamicSlice: {
       const Index start = dynamic_start(instruction, 1, instruction.shape.dims);
       for (size_t i = 0; i < index.size(); ++i) index[i] = index[i] + start[i];
@@ -103,7 +90,9 @@ Element ElementLowering::compute_at(const Instruction& instruction, Index index,
     case Opcode::kReduceWindow:
       return unrolled_reduction(instruction, index, guard);
     default:
-      fail(ErrorCode::kUnimplemented, "{} cannot be part of a fusion", describe(instruction));
+      if (!to_source_index(instruction, index)) {
+        fail(ErrorCode::kUnimplemented, "{} cannot be part of a fusion", describe(instruction));
+      }
   }
   return element_at(*instruction.operands[0], std::move(index), guard);
 }
