@@ -13,11 +13,14 @@ enum class ErrorCode {
   kCancelled = 1,
   kUnknown = 2,
   kInvalidArgument = 3,
+  kDeadlineExceeded = 4,
   kNotFound = 5,
   kResourceExhausted = 8,
   kFailedPrecondition = 9,
+  kAborted = 10,
   kUnimplemented = 12,
   kInternal = 13,
+  kUnavailable = 14,
 };
 
 class Error : public std::runtime_error {

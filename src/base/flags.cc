@@ -1,57 +1,17 @@
 #include "base/flags.h"
 
-#include <charconv>
-#include <cstdio>
+#include <algorithm>
 #include <cstdlib>
-#include <optional>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
 
 namespace stretto {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n";
-// Far more than any machine has cores, and few enough to start.
-constexpr int kLargestCount = 4096;
-
-void parse_value(const FlagInfo& info, std::string_view text, int& value) {
-  std::string_view digits = text.starts_with('+') ? text.substr(1) : text;
-  int parsed = 0;
-  auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), parsed);
-  if (error != std::errc() || end != digits.data() + digits.size() || parsed < 0 || parsed > kLargestCount) {
-    fail(ErrorCode::kInvalidArgument, "--{} takes a whole number from 0 to {}, not '{}'", info.name, kLargestCount,
-         text);
-  }
-  value = parsed;
-}
-
-void parse_value(const FlagInfo& info, std::string_view text, std::string& value) {
-  std::string choices = fmt::format("|{}|", info.choices);
-  bool is_choice = text.find('|') == text.npos && choices.find(fmt::format("|{}|", text)) != choices.npos;
-  if (!info.choices.empty() && !is_choice) {
-    fail(ErrorCode::kInvalidArgument, "--{} takes one of {}, not '{}'", info.name,
-         info.choices.substr(info.choices.find_first_not_of('|')), text);
-  }
-  value = text;
-}
-
-#define STRETTO_ROW(type, member, name, initial, choices, affects_code, help) \
-  {name,                                                                      \
-   choices,                                                                   \
-   help,                                                                      \
-   affects_code,                                                              \
-   [](const Flags& flags) { return fmt::format("{}", flags.member); },        \
-   [](Flags& flags, const FlagInfo& info, std::string_view value) { parse_value(info, value, flags.member); }},
-constexpr FlagInfo kTable[] = {STRETTO_FLAG_TABLE(STRETTO_ROW)};
-#undef STRETTO_ROW
-
-const FlagInfo* flag_named(std::string_view name) {
-  for (const FlagInfo& info : kTable) {
-    if (info.name == name) return &info;
-  }
-  return nullptr;
-}
 
 std::string_view take_until(std::string_view& text, std::string_view stops) {
   std::string_view taken = text.substr(0, text.find_first_of(stops));
@@ -75,12 +35,6 @@ std::string take_value(std::string_view& text) {
   return value;
 }
 
-[[noreturn]] void reject_unknown(std::string_view word) {
-  std::string known;
-  for (const FlagInfo& info : kTable) known += fmt::format(" --{}", info.name);
-  fail(ErrorCode::kInvalidArgument, "unknown flag {}; the flags are{}", word, known);
-}
-
 void parse_list(Flags& flags, std::string_view text, std::string_view source, UnknownFlags unknown) {
   for (skip_blanks(text); text.starts_with('-'); skip_blanks(text)) {
     std::string_view word = take_until(text, "= \t\r\n");
@@ -91,31 +45,43 @@ void parse_list(Flags& flags, std::string_view text, std::string_view source, Un
     }
     const FlagInfo* info = word.starts_with("--") ? flag_named(word.substr(2)) : nullptr;
     if (info == nullptr) {
-      if (unknown == UnknownFlags::kReject || word.starts_with("--stretto_")) reject_unknown(word);
-    } else if (!value) {
+      if (unknown == UnknownFlags::kSkip && !word.starts_with("--stretto_")) continue;
+      fail(ErrorCode::kInvalidArgument, "unknown flag {}; did you mean --{}?", word, nearest_flag(word));
+    } else if (!value && info->type != "bool") {
       fail(ErrorCode::kInvalidArgument, "{0} needs a value, as in {0}=VALUE", word);
     } else {
-      info->set(flags, *info, *value);
+      set_flag(flags, info->name, value.value_or("true"), source);
     }
   }
-  if (!text.empty()) fmt::print(stderr, "stretto: {}: ignoring '{}', which does not start with a flag\n", source, text);
+  if (!text.empty()) warn("{}: ignoring '{}', which does not start with a flag", source, trim(text));
 }
 
 }  // namespace
 
-std::span<const FlagInfo> flag_table() { return kTable; }
+const FlagInfo* flag_named(std::string_view name) {
+  const auto found = std::ranges::find(flag_table(), name, &FlagInfo::name);
+  return found == flag_table().end() ? nullptr : &*found;
+}
 
-bool set_flag(Flags& flags, std::string_view name, std::string_view value) {
+std::string_view nearest_flag(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const FlagInfo& info : flag_table()) names.push_back(info.name);
+  return nearest_word(name.substr(std::min(name.find_first_not_of('-'), name.size())), names);
+}
+
+bool set_flag(Flags& flags, std::string_view name, std::string_view value, std::string_view source) {
   const FlagInfo* info = flag_named(name);
-  if (info != nullptr) info->set(flags, *info, value);
-  return info != nullptr;
+  if (info == nullptr) return false;
+  info->set(flags, *info, value);
+  flags.sources[info->first_name()] = source;
+  return true;
 }
 
 void parse_flags(Flags& flags, std::string_view text, std::string_view source, UnknownFlags unknown) {
   try {
     skip_blanks(text);
     if (text.empty() || text.starts_with('-')) return parse_list(flags, text, source, unknown);
-    parse_list(flags, read_file(std::string(text)), source, unknown);
+    parse_list(flags, without_byte_order_mark(read_file(std::string(trim(text)))), source, unknown);
   } catch (const Error& error) {
     const char* hint = text.starts_with('-') ? "" : " does not start with --, so it names a file of flags";
     fail(ErrorCode::kInvalidArgument, "{}{}: {}", source, hint, error.what());
@@ -133,13 +99,26 @@ Flags flags_from_environment() {
   return flags;
 }
 
-std::string code_flags_text(const Flags& flags) {
-  std::string text;
-  for (const FlagInfo& info : kTable) {
-    if (!info.affects_code || info.get(flags) == info.get(Flags())) continue;
-    text += fmt::format("{}--{}={}", text.empty() ? "" : " ", info.name, info.get(flags));
+std::string flag_text(std::string_view name, std::string_view value) {
+  if (value.find_first_of(" \t\r\n'\"") == std::string_view::npos) return fmt::format("--{}={}", name, value);
+  std::string escaped;
+  for (char character : value) {
+    if (character == '"' || character == '\\') escaped += '\\';
+    escaped += character;
   }
-  return text;
+  return fmt::format("--{}=\"{}\"", name, escaped);
+}
+
+std::string code_flags_text(const Flags& flags) {
+  const Flags defaults;
+  std::vector<std::string> words;
+  for (const FlagInfo& info : flag_table()) {
+    const std::optional<std::string> value = info.get(flags);
+    if ((info.traits & kAffectsCode) && value && value != info.get(defaults)) {
+      words.push_back(flag_text(info.name, *value));
+    }
+  }
+  return join(words, " ");
 }
 
 }  // namespace stretto

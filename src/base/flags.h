@@ -1,49 +1,67 @@
-// The one table of flags, and their syntax, which is that of XLA_FLAGS.
+// The values of the flags in `flag_table.h`, and their syntax, which is that of XLA_FLAGS.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/flag_table.h"
 
 namespace stretto {
 
-// Type, member, name, default, the values allowed (empty for any), whether it can change the code that is
-// generated, and help.
-#define STRETTO_FLAG_TABLE(X)                                                                                   \
-  X(int, threads, "stretto_threads", 0, "", true,                                                               \
-    "Threads that one program may use. 0 is every core that the process is allowed.")                           \
-  X(std::string, max_isa, "stretto_max_isa", "", "|avx2|avx512|amx|neon", true,                                 \
-    "The newest instruction set to use. Empty is the machine's best; another architecture's is ignored.")       \
-  X(std::string, subnormals, "stretto_subnormals", "flush", "flush|keep", true,                                 \
-    "Whether subnormal f32, bf16 and f64 values count as zero, as on XLA:CPU, or are kept, which can be slow.") \
-  X(std::string, backend, "stretto_backend", "compiled", "compiled|interpreter", true,                          \
-    "What runs programs. The interpreter is slow and gives the same bits.")                                     \
-  X(std::string, dump_to, "xla_dump_to", "", "", false,                                                         \
-    "A directory that receives each program as HLO text, before and after optimisation. - is standard output.")
+enum class TriState : uint8_t { kAuto, kEnabled, kDisabled };
+using WordList = std::vector<std::string>;  // in capitals, each once
+using KeyValues = std::map<std::string, std::string>;
 
 struct Flags {
 #define STRETTO_MEMBER(type, member, name, initial, ...) type member = initial;
   STRETTO_FLAG_TABLE(STRETTO_MEMBER)
 #undef STRETTO_MEMBER
 
+  // By name, for the flags that were given: where, as in "XLA_FLAGS".
+  std::map<std::string_view, std::string> sources;
+
   bool flushes_subnormals() const { return subnormals == "flush"; }
   bool interprets() const { return backend == "interpreter"; }
+  // JAX passes a directory of its own accord, which is no request to tune.
+  bool user_named_autotune_cache() const;
+  // What xla_gpu_enable_command_buffer and xla_gpu_graph_level come to.
+  WordList recorded_step_kinds() const;
 
   bool operator==(const Flags&) const = default;
 };
 
-// A row of the table.
+// The source of what comes in a compile's DebugOptions.
+inline constexpr std::string_view kSetByJax = "JAX";
+
+enum FlagTrait : uint8_t {
+  kAffectsCode = 1,    // it can change the compiled program
+  kKnownToJaxlib = 2,  // jaxlib accepts it in XLA_FLAGS
+};
+
+// A row of the table, or an alias of one.
 struct FlagInfo {
-  std::string_view name, choices, help;
-  bool affects_code;
-  std::string (*get)(const Flags& flags);
+  std::string_view name, topic, type, values, help;
+  int traits;
+  std::string_view alias_of;
+  std::optional<std::string> (*get)(const Flags& flags);  // nothing if it is unset
   void (*set)(Flags& flags, const FlagInfo& info, std::string_view value);
+
+  std::string_view first_name() const { return alias_of.empty() ? name : alias_of; }
 };
 
 std::span<const FlagInfo> flag_table();
+// `name` has no dashes. Null if there is no such flag.
+const FlagInfo* flag_named(std::string_view name);
+// The name of the flag that is spelt most like `name`.
+std::string_view nearest_flag(std::string_view name);
 
-// `name` has no dashes. Returns false if there is no such flag. A bad value throws INVALID_ARGUMENT.
-bool set_flag(Flags& flags, std::string_view name, std::string_view value);
+// Returns false if there is no such flag. A bad value throws INVALID_ARGUMENT.
+bool set_flag(Flags& flags, std::string_view name, std::string_view value, std::string_view source = "options");
 
 enum class UnknownFlags { kReject, kSkip };
 
@@ -53,6 +71,8 @@ void parse_flags(Flags& flags, std::string_view text, std::string_view source, U
 // In rising precedence: XLA_FLAGS, LIBTPU_INIT_ARGS, STRETTO_FLAGS.
 Flags flags_from_environment();
 
+// --name=value, quoted so that `parse_flags` reads it back.
+std::string flag_text(std::string_view name, std::string_view value);
 // The flags that affect code and are not at their defaults, as `parse_flags` reads them.
 std::string code_flags_text(const Flags& flags);
 

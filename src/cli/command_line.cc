@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/flag_options.h"
 
 namespace stretto::cli {
 namespace {
@@ -16,13 +17,7 @@ constexpr int kFailed = 2;
 CLI::App* add_command(CLI::App& app, const char* name, const char* help, Request& request) {
   CLI::App* command = app.add_subcommand(name, help);
   command->add_option("FILE", request.file, "An HLO text module, or StableHLO bytecode")->required();
-  for (const FlagInfo& flag : flag_table()) {
-    const auto set = [&](const std::string& value) { flag.set(request.flags, flag, value); };
-    command->add_option_function<std::string>(fmt::format("--{}", flag.name), set, std::string(flag.help))
-        ->type_name(
-            std::string(flag.choices.empty() ? "VALUE" : flag.choices.substr(flag.choices.find_first_not_of('|'))))
-        ->group("Flags, which override STRETTO_FLAGS");
-  }
+  add_flag_options(*command, request.flags);
   return command;
 }
 

@@ -6,6 +6,8 @@
 #include <variant>
 
 #include "ir/literal.h"
+#include "ir/opcode.h"
+#include "ir/sharding.h"
 
 namespace stretto {
 
@@ -150,6 +152,7 @@ struct CustomCall {
   std::vector<Dims> operand_layouts, result_layouts;
   Dims aliased_operands;  // empty, or for each result the operand whose memory it takes over, or -1
   bool has_side_effect = false;
+  std::string sharding_rule;  // how its dimensions correspond, in Shardy's notation; empty if that is unknown
   bool operator==(const CustomCall&) const = default;
 };
 
@@ -157,6 +160,28 @@ struct CustomCall {
 struct Channel {
   int64_t id = 0;
   bool operator==(const Channel&) const = default;
+};
+
+// Each operand has a result of its own, apart from ragged-all-to-all's, which are as in HLO.
+//   all-gather            joins the members' arrays along a dimension, in the group's order
+//   all-reduce            combines them by the halving tree over the group's order; small floats are summed in f32
+//   reduce-scatter        does that too, and member i keeps part i along a dimension
+//   all-to-all            part j of member i becomes part i of member j, along one dimension
+//   collective-broadcast  gives every member the first one's array; a device in no group gets zeros
+//   collective-permute    its groups are (source, target) pairs; a device that is no target gets zeros
+struct Collective {
+  enum class Algorithm : uint8_t { kUndecided, kLatencyBound, kBandwidth };
+  enum class Timing : uint8_t { kUndecided, kSynchronous, kAsynchronous };
+
+  Shared<std::vector<Dims>> groups;  // of equal size, and always spelt out
+  Dims dims;                         // by operand, for those that have a dimension
+  Opcode combiner = Opcode::kAdd;    // add, multiply, maximum, minimum, and, or, xor
+  // These never change a result.
+  Algorithm algorithm = Algorithm::kUndecided;
+  Timing timing = Timing::kUndecided;
+
+  int64_t group_size() const { return groups->empty() ? 1 : std::ssize(groups->front()); }
+  bool operator==(const Collective&) const = default;
 };
 
 struct Fusion {
@@ -172,6 +197,6 @@ struct Fusion {
 // A constant carries its Literal.
 using Attributes = std::variant<std::monostate, Literal, Position, Dimensions, Comparison, Precision, Slice, Padding,
                                 Indexing, DotDims, Window, Convolution, Cumulative, TopK, Fft, Triangular, Generator,
-                                CustomCall, Channel, Fusion>;
+                                CustomCall, Channel, Fusion, Collective, Sharding, Manual>;
 
 }  // namespace stretto

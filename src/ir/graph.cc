@@ -6,17 +6,32 @@
 #include "ir/describe.h"
 
 namespace stretto {
+namespace {
+
+bool holds_sequences(const Instruction& instruction) {
+  return instruction.is(Opcode::kWhile) || instruction.is(Opcode::kConditional) || instruction.is(Opcode::kManual);
+}
+
+bool holds_any(const Instruction& holder, bool (Instruction::*test)() const) {
+  if (!holds_sequences(holder)) return false;
+  for (const auto& computation : holder.bodies) {
+    for (const auto& instruction : computation->instructions()) {
+      if ((*instruction.*test)()) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 bool Instruction::has_side_effect() const {
   if (is(Opcode::kSend) || is(Opcode::kRecv)) return true;
   if (is(Opcode::kCustomCall)) return get<CustomCall>().has_side_effect;
-  if (!is(Opcode::kWhile) && !is(Opcode::kConditional)) return false;
-  for (const auto& computation : bodies) {
-    for (const auto& instruction : computation->instructions()) {
-      if (instruction->has_side_effect()) return true;
-    }
-  }
-  return false;
+  return holds_any(*this, &Instruction::has_side_effect);
+}
+
+bool Instruction::depends_on_devices() const {
+  return is_collective(opcode) || is(Opcode::kPartitionId) || holds_any(*this, &Instruction::depends_on_devices);
 }
 
 Instruction Instruction::with_operands(std::vector<Instruction*> others) const {
@@ -149,7 +164,7 @@ std::vector<std::vector<Instruction*>> Computation::users() const {
 
 void for_each_sequence(Computation& computation, const std::function<void(Computation&)>& visit) {
   for (const auto& instruction : computation.instructions()) {
-    if (!instruction->is(Opcode::kWhile) && !instruction->is(Opcode::kConditional)) continue;
+    if (!holds_sequences(*instruction)) continue;
     for (const auto& body : instruction->bodies) for_each_sequence(*body, visit);
   }
   visit(computation);

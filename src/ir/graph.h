@@ -10,6 +10,7 @@
 //   select-and-scatter(x, source, init)  bodies: select, scatter
 //   sort(x...)                   body: (x0 left, x0 right, x1 left, ...), is the left one less?
 //   fusion(x...)                 body: (x...)
+//   manual(x...)                 body: (the part of each x that one device sees...)
 //
 // A body on scalars holds only parameters, constants and element-wise operations. bitcast-convert keeps the width.
 #pragma once
@@ -55,6 +56,8 @@ struct Instruction {
 
   // Whether it must run even if nothing reads its results, and in its order among others of which that is true.
   bool has_side_effect() const;
+  // Whether it is, or holds, a collective or partition-id, so that its operands alone do not give its results.
+  bool depends_on_devices() const;
   // A copy, bodies included, that reads other operands and is in no computation yet.
   Instruction with_operands(std::vector<Instruction*> others) const;
 };
@@ -99,7 +102,7 @@ class Computation {
   std::vector<std::unique_ptr<Instruction>> instructions_;
 };
 
-// Calls `visit` on the bodies of loops and conditionals, innermost first, and then on `computation`.
+// Calls `visit` on the bodies of loops, conditionals and manuals, innermost first, and then on `computation`.
 void for_each_sequence(Computation& computation, const std::function<void(Computation&)>& visit);
 
 struct Module {
@@ -107,8 +110,9 @@ struct Module {
   std::unique_ptr<Computation> entry;
   // Empty, or for each result the donated parameter whose memory it takes over, or -1.
   Dims donated_parameters;
+  Distribution distribution;
 
-  Module clone() const { return {name, entry->clone(), donated_parameters}; }
+  Module clone() const { return {name, entry->clone(), donated_parameters, distribution}; }
 };
 
 }  // namespace stretto

@@ -93,6 +93,16 @@ namespace stretto {
   X(kCholesky, "cholesky", 1, false)                          \
   X(kRngBitGenerator, "rng-bit-generator", 1, false)          \
   X(kTriangularSolve, "triangular-solve", 2, false)           \
+  X(kAllGather, "all-gather", -1, false)                      \
+  X(kAllReduce, "all-reduce", -1, false)                      \
+  X(kAllToAll, "all-to-all", -1, false)                       \
+  X(kCollectiveBroadcast, "collective-broadcast", -1, false)  \
+  X(kCollectivePermute, "collective-permute", -1, false)      \
+  X(kRaggedAllToAll, "ragged-all-to-all", 6, false)           \
+  X(kReduceScatter, "reduce-scatter", -1, false)              \
+  X(kPartitionId, "partition-id", 0, false)                   \
+  X(kManual, "manual", -1, false)                             \
+  X(kSharding, "sharding", 1, false)                          \
   X(kAfterAll, "after-all", -1, false)                        \
   X(kConditional, "conditional", -1, false)                   \
   X(kCustomCall, "custom-call", -1, false)                    \
@@ -112,5 +122,6 @@ std::string_view name_of(Opcode opcode);
 std::optional<Opcode> opcode_named(std::string_view name);
 int arity_of(Opcode opcode);
 bool is_elementwise(Opcode opcode);
+constexpr bool is_collective(Opcode opcode) { return opcode >= Opcode::kAllGather && opcode <= Opcode::kReduceScatter; }
 
 }  // namespace stretto

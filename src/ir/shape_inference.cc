@@ -15,7 +15,7 @@ constexpr int64_t kMaxBytes = int64_t{1} << 61;
 size_t expected_bodies(const Instruction& instruction) {
   // clang-format off
   switch (instruction.opcode) {
-    case kCumulative: case kFusion: case kReduce: case kReduceWindow: case kScatter: case kSort: return 1;
+    case kCumulative: case kFusion: case kManual: case kReduce: case kReduceWindow: case kScatter: case kSort: return 1;
     case kSelectAndScatter: case kWhile: return 2;
     case kConditional: return std::max<size_t>(instruction.bodies.size(), 1);
     default: return 0;
@@ -165,6 +165,9 @@ Shape apply_rule(const Instruction& instruction) {
     case kCholesky:            return cholesky(instruction);
     case kRngBitGenerator:     return rng_bit_generator(instruction);
     case kTriangularSolve:     return triangular_solve(instruction);
+    case kPartitionId:         return {ElementType::kU32};
+    case kManual:              return manual(instruction);
+    case kSharding:            return sharding_constraint(instruction);
     case kAfterAll:            return after_all(instruction);
     case kConditional:         return conditional(instruction);
     case kCustomCall:          return custom_call(instruction);
@@ -174,6 +177,7 @@ Shape apply_rule(const Instruction& instruction) {
     case kSend:                return host_transfer(instruction);
     case kWhile:               return while_loop(instruction);
     default:
+      if (is_collective(instruction.opcode)) return collective(instruction);
       STRETTO_CHECK(is_elementwise(instruction.opcode));
       return elementwise(instruction);
   }

@@ -7,7 +7,7 @@
 namespace stretto {
 
 // Whatever does not follow from the rest is read from `instruction.shape`:
-//   all of it   parameter, iota, custom-call, recv, rng-bit-generator
+//   all of it   parameter, iota, custom-call, manual, recv, rng-bit-generator
 //   the sizes   broadcast, reshape, dynamic-slice
 //   the type    convert, bitcast-convert; dot and convolution, which take their operands' if the shape is unset
 Shape infer_shape(const Instruction& instruction);

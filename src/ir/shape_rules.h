@@ -62,4 +62,9 @@ Shape sort(const Instruction& instruction);
 Shape top_k(const Instruction& instruction);
 Shape triangular_solve(const Instruction& instruction);
 
+// In shape_rules_devices.cc.
+Shape collective(const Instruction& instruction);
+Shape manual(const Instruction& instruction);
+Shape sharding_constraint(const Instruction& instruction);
+
 }  // namespace stretto::shape_rules

@@ -28,10 +28,13 @@ class StepObserver {
   virtual void step_ran(const Instruction& instruction, int64_t start_ns, int64_t end_ns) = 0;
 };
 
+class Communicator;
+
 struct RunOptions {
   HostCalls* host = nullptr;
   StepObserver* observer = nullptr;
   const std::atomic<bool>* cancelled = nullptr;  // loops poll it, and the run throws CANCELLED
+  Communicator* communicator = nullptr;          // needed by a program for several devices
 };
 
 struct ExecutableStats {

@@ -11,6 +11,7 @@ namespace {
 Flags parsed(std::string_view text, UnknownFlags unknown = UnknownFlags::kReject) {
   Flags flags;
   parse_flags(flags, text, "SOURCE", unknown);
+  flags.sources.clear();
   return flags;
 }
 
@@ -44,7 +45,7 @@ TEST(Flags, ErrorsNameTheCause) {
       {"--stretto_threads 2", "needs a value"},
       {"--stretto_subnormals=", "one of flush|keep"},
       {"--stretto_subnormals=flush|keep", "one of flush|keep"},
-      {"--speed=3", "unknown flag --speed; the flags are --stretto_threads"},
+      {"--streto_thread=3", "unknown flag --streto_thread; did you mean --stretto_threads?"},
       {"stretto_threads=2", "names a file of flags: cannot read 'stretto_threads=2'"},
   };
   for (const auto& [text, message] : cases) {

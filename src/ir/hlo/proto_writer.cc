@@ -189,6 +189,9 @@ struct AttributeWriter {
   void operator()(const Fusion& fusion) const {
     proto.text(kFusionKind, fusion.kind == Fusion::Kind::kRoutine ? "kCustom" : "kLoop");
   }
+  void operator()(const Collective&) const {}
+  void operator()(const Sharding&) const {}
+  void operator()(const Manual&) const {}
 };
 
 // The length of the character that `text` begins with, or 0 if there is none.

@@ -1,0 +1,21 @@
+// Small operations on ASCII text.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stretto {
+
+// One more part than there are separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> parts, std::string_view separator);
+std::string_view trim(std::string_view text);
+std::string to_upper(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
+
+// The candidate that the fewest single-character edits turn `word` into; empty if there are none.
+std::string_view nearest_word(std::string_view word, std::span<const std::string_view> candidates);
+
+}  // namespace stretto

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <CLI/App.hpp>
+
+#include "base/flags.h"
+
+namespace stretto::cli {
+
+// Lets `command` take every flag of the table, which then overrides the environment's.
+void add_flag_options(CLI::App& command, Flags& flags);
+
+}  // namespace stretto::cli
