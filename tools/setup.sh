@@ -2,7 +2,7 @@
 # The set-up steps of ./dev. Each is quick when it has nothing to do.
 
 BUILD_PACKAGES=(ccache clang-19 cmake g++ libcli11-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev
-  libucx-dev libzstd-dev lld-19 llvm-19-dev ninja-build python3-venv zlib1g-dev)
+  libucx-dev libzstd-dev lld-19 llvm-19-dev ninja-build nlohmann-json3-dev python3-venv zlib1g-dev)
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 git)
 TEST_PACKAGES=()
 if [[ $(uname -m) == x86_64 ]]; then TEST_PACKAGES=(g++-aarch64-linux-gnu qemu-user); fi

@@ -34,6 +34,7 @@ class Extension(ctypes.Structure):
         ("set_resolver", ctypes.CFUNCTYPE(None, Resolver)),
         ("register_type", ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)),
         ("run_command_line", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_char_p))),
+        ("must_hide_from_jaxlib", ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)),
     )
 
 

@@ -15,13 +15,13 @@ _FLAG = re.compile(r"""-[^\s=]*(?:=(?:'[^']*'?|"(?:\\.|[^"])*"?|\S*))?|\S.*""", 
 
 
 def _hide_own_flags_from_jaxlib() -> None:
-    """jaxlib reads XLA_FLAGS once, and exits on a flag that it does not know."""
+    """jaxlib reads XLA_FLAGS once, and exits on a flag or a value that it does not know."""
     value = text = os.environ.get("XLA_FLAGS", "")
     if os.path.isfile(value.strip()):
-        text = Path(value.strip()).read_text(errors="replace")
-    flags = _FLAG.findall(text)
-    others = [flag for flag in flags if not flag.startswith("--stretto_")]
-    if others != flags:
+        text = Path(value.strip()).read_text(encoding="utf-8", errors="replace")
+    flags = _FLAG.findall(text.removeprefix("\ufeff"))
+    others = [flag for flag in flags if not _library.extension().must_hide_from_jaxlib(os.fsencode(flag))]
+    if others != flags or text.startswith("\ufeff"):
         os.environ["XLA_FLAGS"] = " ".join(others)
         try:
             _jax_private.parse_xla_flags()

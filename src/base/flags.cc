@@ -13,6 +13,10 @@ namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n";
 
+std::string_view without_dashes(std::string_view word) {
+  return word.substr(std::min(word.find_first_not_of('-'), word.size()));
+}
+
 std::string_view take_until(std::string_view& text, std::string_view stops) {
   std::string_view taken = text.substr(0, text.find_first_of(stops));
   text.remove_prefix(taken.size());
@@ -45,8 +49,10 @@ void parse_list(Flags& flags, std::string_view text, std::string_view source, Un
     }
     const FlagInfo* info = word.starts_with("--") ? flag_named(word.substr(2)) : nullptr;
     if (info == nullptr) {
-      if (unknown == UnknownFlags::kSkip && !word.starts_with("--stretto_")) continue;
-      fail(ErrorCode::kInvalidArgument, "unknown flag {}; did you mean --{}?", word, nearest_flag(word));
+      if (unknown == UnknownFlags::kReject || word.starts_with("--stretto_")) {
+        fail(ErrorCode::kInvalidArgument, "unknown flag {}; did you mean --{}?", word, nearest_flag(word));
+      }
+      warn_if_misspelt(word, source);
     } else if (!value && info->type != "bool") {
       fail(ErrorCode::kInvalidArgument, "{0} needs a value, as in {0}=VALUE", word);
     } else {
@@ -66,7 +72,14 @@ const FlagInfo* flag_named(std::string_view name) {
 std::string_view nearest_flag(std::string_view name) {
   std::vector<std::string_view> names;
   for (const FlagInfo& info : flag_table()) names.push_back(info.name);
-  return nearest_word(name.substr(std::min(name.find_first_not_of('-'), name.size())), names);
+  return nearest_word(without_dashes(name), names);
+}
+
+void warn_if_misspelt(std::string_view name, std::string_view source) {
+  constexpr size_t kMostSlips = 2;
+  const std::string_view nearest = nearest_flag(name);
+  if (edit_distance(without_dashes(name), nearest) > kMostSlips) return;
+  warn("{}: unknown flag {}; did you mean --{}?", source, name, nearest);
 }
 
 bool set_flag(Flags& flags, std::string_view name, std::string_view value, std::string_view source) {
@@ -99,6 +112,21 @@ Flags flags_from_environment() {
   return flags;
 }
 
+bool would_end_jaxlib(std::string_view word) {
+  if (!word.starts_with("--")) return false;
+  Flags flags;
+  try {
+    // It also warns of a misspelt name, while the process is still there to do so.
+    parse_list(flags, word, "XLA_FLAGS", UnknownFlags::kSkip);
+  } catch (const Error&) {
+    return true;
+  }
+  const FlagInfo* info = flag_named(word.substr(2, word.find('=') - 2));
+  if (info == nullptr) return false;
+  const bool clears_a_list = info->name == "xla_gpu_disable_async_collectives" && flags.synchronous_collectives.empty();
+  return (info->traits & kKnownToJaxlib) == 0 || clears_a_list;
+}
+
 std::string flag_text(std::string_view name, std::string_view value) {
   if (value.find_first_of(" \t\r\n'\"") == std::string_view::npos) return fmt::format("--{}={}", name, value);
   std::string escaped;
@@ -109,16 +137,18 @@ std::string flag_text(std::string_view name, std::string_view value) {
   return fmt::format("--{}=\"{}\"", name, escaped);
 }
 
-std::string code_flags_text(const Flags& flags) {
+std::vector<std::string> changed_flags(const Flags& flags, int traits) {
   const Flags defaults;
   std::vector<std::string> words;
   for (const FlagInfo& info : flag_table()) {
     const std::optional<std::string> value = info.get(flags);
-    if ((info.traits & kAffectsCode) && value && value != info.get(defaults)) {
+    if (info.alias_of.empty() && (info.traits & traits) == traits && value && value != info.get(defaults)) {
       words.push_back(flag_text(info.name, *value));
     }
   }
-  return join(words, " ");
+  return words;
 }
+
+std::string code_flags_text(const Flags& flags) { return join(changed_flags(flags, kAffectsCode), " "); }
 
 }  // namespace stretto

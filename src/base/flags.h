@@ -59,6 +59,8 @@ std::span<const FlagInfo> flag_table();
 const FlagInfo* flag_named(std::string_view name);
 // The name of the flag that is spelt most like `name`.
 std::string_view nearest_flag(std::string_view name);
+// For a name that may be one of XLA's other flags, and so is no error: warns if it is nearly one of Stretto's.
+void warn_if_misspelt(std::string_view name, std::string_view source);
 
 // Returns false if there is no such flag. A bad value throws INVALID_ARGUMENT.
 bool set_flag(Flags& flags, std::string_view name, std::string_view value, std::string_view source = "options");
@@ -71,8 +73,13 @@ void parse_flags(Flags& flags, std::string_view text, std::string_view source, U
 // In rising precedence: XLA_FLAGS, LIBTPU_INIT_ARGS, STRETTO_FLAGS.
 Flags flags_from_environment();
 
+// Whether `word`, a flag and its value in XLA_FLAGS, is Stretto's to read and one that jaxlib would exit on.
+bool would_end_jaxlib(std::string_view word);
+
 // --name=value, quoted so that `parse_flags` reads it back.
 std::string flag_text(std::string_view name, std::string_view value);
+// The `flag_text` of each flag that is not at its default and has all of `traits`.
+std::vector<std::string> changed_flags(const Flags& flags, int traits);
 // The flags that affect code and are not at their defaults, as `parse_flags` reads them.
 std::string code_flags_text(const Flags& flags);
 

@@ -15,7 +15,9 @@ std::string_view trim(std::string_view text);
 std::string to_upper(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
 
-// The candidate that the fewest single-character edits turn `word` into; empty if there are none.
+// How many characters must be inserted, removed or replaced.
+size_t edit_distance(std::string_view from, std::string_view to);
+// The candidate at the least such distance from `word`; empty if there are none.
 std::string_view nearest_word(std::string_view word, std::span<const std::string_view> candidates);
 
 }  // namespace stretto

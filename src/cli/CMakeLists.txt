@@ -1,2 +1,3 @@
 find_package(CLI11 REQUIRED)
-stretto_library(cli stretto_compiler stretto_import CLI11::CLI11)
+find_package(nlohmann_json REQUIRED)
+stretto_library(cli stretto_compiler stretto_import CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flag_options.h"
+#include "cli/flags_command.h"
 
 namespace stretto::cli {
 namespace {
@@ -35,22 +36,36 @@ void add_run_options(CLI::App& run, Request& request) {
   run.add_flag("--profile", request.profile, "Show the time of each kernel");
 }
 
+void add_flags_command(CLI::App& app, Flags& flags) {
+  CLI::App* command = app.add_subcommand("flags", "List every flag, with its value and where that came from");
+  CLI::Option* json = command->add_flag("--json")->description("As a list of objects, with types, defaults and help");
+  CLI::Option* markdown =
+      command->add_flag("--markdown")->description("As the tables of the flag reference")->excludes(json);
+  add_flag_options(*command, flags);
+  command->callback([&flags, json, markdown] {
+    fmt::print("{}", *json ? flags_as_json(flags) : *markdown ? flags_as_markdown() : flags_as_table(flags));
+  });
+}
+
 int dispatch(int argc, const char* const* argv) {
   Request request{flags_from_environment()};
   CLI::App app("Compiles and runs programs that XLA or JAX has written to a file.", "stretto");
   app.require_subcommand(1);
+  int status = 0;
   CLI::App* run = add_command(app, "run", "Run a program and show its results", request);
   add_run_options(*run, request);
+  run->callback([&] { status = run_program(request) ? 0 : kDiffers; });
   add_command(app, "compile", "Show a program as it is scheduled, and its memory", request)
+      ->callback([&] { show_compiled(request); })
       ->add_flag("--metadata", request.metadata, "Show where in the source each instruction came from");
+  add_flags_command(app, request.flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    for (const std::string& word : app.remaining(true)) warn_if_misspelt(word.substr(0, word.find('=')), "options");
     return app.exit(error) == 0 ? 0 : kFailed;
   }
-  if (run->parsed()) return run_program(request) ? 0 : kDiffers;
-  show_compiled(request);
-  return 0;
+  return status;
 }
 
 }  // namespace

@@ -17,21 +17,28 @@ std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::stri
   return compile_for(cpu::detect_machine(flags.max_isa, flags.threads), std::move(module), flags, stored_code);
 }
 
-std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module module, const Flags& flags,
+std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module source, const Flags& flags,
                                         std::string_view stored_code) {
   const Subnormals subnormals = flags.flushes_subnormals() ? Subnormals::kFlush : Subnormals::kKeep;
   const FloatModeScope mode(subnormals);
-  const Dumps dumps(flags, module.name);
+  cpu::FusedProgram program{std::move(source)};
+  Module& module = program.module;
+  Dumps dumps(flags, module.name);
+  const auto pass = [&](std::string_view name, const auto& run) {
+    dumps.between_passes(name, module);
+    run();
+  };
   dumps.write("before_optimizations", module);
   if (!machine) return make_interpreted_executable(std::move(module), subnormals);
 
-  simplify(module);
-  expand(module);
-  lay_out(*module.entry, [&](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, *machine); });
-  cpu::FusedProgram program{std::move(module)};
-  program.prologue = split_off_prologue(*program.module.entry);
-  fuse(*program.module.entry, cpu::has_routine, program.notes);
+  const auto panel_width = [&](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, *machine); };
+  pass("simplify", [&] { simplify(module); });
+  pass("expand", [&] { expand(module); });
+  pass("layout", [&] { lay_out(*module.entry, panel_width); });
+  pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
+  pass("fusion", [&] { fuse(*module.entry, cpu::has_routine, program.notes); });
   if (program.prologue) fuse(*program.prologue, cpu::has_routine, program.notes);
+  dumps.between_passes("pipeline-end", module);
   auto executable = cpu::make_executable(std::move(program), *machine, subnormals, stored_code);
 
   dumps.write("cpu_after_optimizations", executable->module());

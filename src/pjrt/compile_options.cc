@@ -3,6 +3,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "base/error.h"
+#include "pjrt/debug_options.h"
 
 namespace stretto::pjrt {
 namespace {
@@ -46,9 +47,11 @@ void apply_override(Flags& flags, pbf_reader entry) {
     }
   }
   // XLA's own options are let through, so that programs written for it run unchanged.
-  if (!set_flag(flags, name, value) && !name.starts_with("xla_")) {
-    fail(ErrorCode::kInvalidArgument, "No such compile option: '{}'", name);
+  if (set_flag(flags, name, value, "compiler_options")) return;
+  if (!name.starts_with("xla_")) {
+    fail(ErrorCode::kInvalidArgument, "No such compile option: '{}'; did you mean '{}'?", name, nearest_flag(name));
   }
+  warn_if_misspelt(name, "compiler_options");
 }
 
 }  // namespace
@@ -56,6 +59,7 @@ void apply_override(Flags& flags, pbf_reader entry) {
 Flags apply_compile_options(Flags flags, std::string_view options) {
   enum { kBuildOptions = 3, kOverride = 7 };
   try {
+    apply_debug_options(flags, options);
     for (pbf_reader reader(options.data(), options.size()); reader.next();) {
       if (reader.tag() == kBuildOptions) {
         check_build_options(reader.get_message());

@@ -1,6 +1,7 @@
 // The library's one exported symbol.
 #include <utility>
 
+#include "base/flags.h"
 #include "cli/command_line.h"
 #include "pjrt/api_table.h"
 #include "runtime/foreign_call.h"
@@ -45,6 +46,7 @@ struct StrettoExtension {
   decltype(&set_foreign_resolver) set_resolver = set_foreign_resolver;
   decltype(&ffi::register_state_type) register_type = ffi::register_state_type;
   decltype(&cli::run_command_line) run_command_line = cli::run_command_line;
+  bool (*must_hide_from_jaxlib)(const char*) = [](const char* word) { return would_end_jaxlib(word); };
 };
 
 ApiTable make_table() {
