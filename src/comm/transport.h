@@ -15,6 +15,8 @@ class NetworkBuffer {
  public:
   virtual ~NetworkBuffer() = default;
   virtual std::span<std::byte> bytes() const = 0;
+  // False if the arena had no room for it.
+  virtual bool is_in_arena() const { return true; }
 };
 
 // Any thread may call it, completions too. No call waits for a peer.

@@ -1,5 +1,7 @@
 // PJRT's extension for profilers. A trace goes to JAX as an XSpace with one plane, which JAX merges with its own
 // record of the host's threads.
+#include <map>
+
 #include <protozero/pbf_writer.hpp>
 
 #include "pjrt/api_table.h"
@@ -38,6 +40,8 @@ class PlaneWriter {
       add_metadata(kPlaneEventMetadata, std::ssize(stats), origin.op_name.empty() ? subject.name : origin.op_name);
     }
     for (const Trace::Thread& thread : trace.threads) add_line(thread, stats, run_key);
+    events_ = std::ssize(stats);
+    for (const Trace::Track& track : trace.tracks) add_track(track);
   }
 
  private:
@@ -53,8 +57,15 @@ class PlaneWriter {
   }
 
   int64_t add_text(const std::string& text) {
-    add_metadata(kPlaneStatMetadata, ++texts_, text);
-    return texts_;
+    const auto [entry, is_new] = text_ids_.try_emplace(text, std::ssize(text_ids_) + 1);
+    if (is_new) add_metadata(kPlaneStatMetadata, entry->second, text);
+    return entry->second;
+  }
+
+  int64_t add_event_name(const std::string& name) {
+    const auto [entry, is_new] = event_ids_.try_emplace(name, events_ + 1);
+    if (is_new) add_metadata(kPlaneEventMetadata, ++events_, name);
+    return entry->second;
   }
 
   static void add_stat(pbf_writer& event, int64_t key, int field, int64_t value) {
@@ -80,8 +91,34 @@ class PlaneWriter {
     }
   }
 
+  void add_track(const Trace::Track& track) {
+    // The plane takes nothing while a line is open, so the line is written apart.
+    std::string bytes;
+    pbf_writer line(bytes);
+    const int64_t start_ns = std::ranges::min_element(track.events, {}, &Trace::Event::start_ns)->start_ns;
+    line.add_int64(kId, next_track_id_++);
+    line.add_string(kName, track.name);
+    line.add_int64(kLineStartNs, start_ns);
+    for (const Trace::Event& source : track.events) {
+      pbf_writer event(line, kLineEvent);
+      event.add_int64(kId, add_event_name(source.name));
+      event.add_int64(kEventOffsetPs, (source.start_ns - start_ns) * 1000);
+      event.add_int64(kEventDurationPs, (source.end_ns - source.start_ns) * 1000);
+      for (const auto& [name, value] : source.arguments) {
+        if (const auto* number = std::get_if<int64_t>(&value)) {
+          add_stat(event, add_text(name), kStatInteger, *number);
+        } else {
+          add_stat(event, add_text(name), kStatReference, add_text(std::get<std::string>(value)));
+        }
+      }
+    }
+    plane_.add_message(kPlaneLine, bytes);
+  }
+
   pbf_writer& plane_;
-  int64_t texts_ = 0;
+  std::map<std::string, int64_t> text_ids_, event_ids_;
+  int64_t events_ = 0;
+  int64_t next_track_id_ = 1 << 23;  // above every thread's
 };
 
 struct Profiler {
@@ -111,7 +148,7 @@ void collect(CollectArgs& args) { args.space = text_of(args.profiler->space); }
 
 void stop(ProfilerArgs& args) {
   const Trace trace = stop_tracing();
-  if (trace.threads.empty()) return;
+  if (trace.threads.empty() && trace.tracks.empty()) return;
   pbf_writer space(args.profiler->space);
   pbf_writer plane(space, kSpacePlane);
   PlaneWriter(plane).write(trace);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "base/error.h"
 #include "ir/graph.h"
 
 namespace stretto {
@@ -16,6 +17,7 @@ class Transfer {
   virtual void wait() = 0;
 };
 
+// It serves one run, which is over for this device when it is destroyed.
 class Communicator {
  public:
   virtual ~Communicator() = default;
@@ -25,6 +27,8 @@ class Communicator {
   // collectives in one order, and may wait for them in any. Results overlap no operand.
   virtual std::unique_ptr<Transfer> start(const Instruction& collective, std::span<void* const> operands,
                                           std::span<void* const> results) = 0;
+  // Says that this device's run ends in an error, which then reaches every device that waits for it.
+  virtual void abort(const Error& error) = 0;
 };
 
 }  // namespace stretto

@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "runtime/communicator.h"
 #include "runtime/executable.h"
 #include "runtime/foreign_call.h"
 #include "runtime/storage.h"
@@ -44,6 +45,17 @@ struct Launched {
   std::shared_ptr<Event> done;  // null if the program has run
 };
 
+// The devices of this process that run one program together.
+class Ensemble {
+ public:
+  virtual ~Ensemble() = default;
+  // Whether a run waits for other devices, and for devices of other processes.
+  virtual bool communicates() const = 0;
+  virtual bool crosses_processes() const = 0;
+  // For the next run: one for each device, in the order of their numbers in the program.
+  virtual std::vector<std::unique_ptr<Communicator>> begin_run() const = 0;
+};
+
 class Device {
  public:
   Device();
@@ -52,6 +64,10 @@ class Device {
 
   // A program that runs at once throws its errors. Any other leaves them in `done` and its results.
   Launched launch(LaunchRequest launch);
+  // The same for a partitioned program, with one device and one request for each member of the ensemble, in its order.
+  // Any thread may call it. If the program has transfers, it returns when all have run.
+  static std::vector<Launched> launch_together(const Ensemble& ensemble, std::span<Device* const> devices,
+                                               std::vector<LaunchRequest> launches);
 
  private:
   static bool runs_at_once(const LaunchRequest& launch);

@@ -16,8 +16,6 @@ constexpr int64_t kMostSteps = 1'000'000;
 
 std::atomic<bool> tracing = false;
 
-int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
-
 class Recorder {
  public:
   // Never destroyed, since programs may be running while the process exits.
@@ -33,6 +31,14 @@ class Recorder {
         subject.module + '\0' + subject.name + '\0' + subject.origin.op_name, trace_.subjects.size());
     if (is_new) trace_.subjects.push_back(std::move(subject));
     this_thread().spans.push_back({entry->second, run, start_ns, end_ns});
+  }
+
+  void record(std::string_view track, Trace::Event event) {
+    std::lock_guard lock(mutex_);
+    if (!tracing || ++steps_ > kMostSteps) return;
+    auto found = std::ranges::find(trace_.tracks, track, &Trace::Track::name);
+    if (found == trace_.tracks.end()) found = trace_.tracks.insert(found, {std::string(track)});
+    found->events.push_back(std::move(event));
   }
 
   Trace take() {
@@ -70,7 +76,7 @@ class RunObserver : public StepObserver {
  public:
   explicit RunObserver(const Module& module) : module_(module) {}
   ~RunObserver() override {
-    Recorder::instance().record({module_.name, module_.name, {}, true}, run_, start_ns_, now_ns());
+    Recorder::instance().record({module_.name, module_.name, {}, true}, run_, start_ns_, trace_clock_ns());
   }
 
   void step_ran(const Instruction& instruction, int64_t start_ns, int64_t end_ns) override {
@@ -83,7 +89,7 @@ class RunObserver : public StepObserver {
 
   const Module& module_;
   const int64_t run_ = ++runs_;
-  const int64_t start_ns_ = now_ns();
+  const int64_t start_ns_ = trace_clock_ns();
 };
 
 }  // namespace
@@ -95,8 +101,16 @@ Trace stop_tracing() {
   return Recorder::instance().take();
 }
 
+bool is_tracing() { return tracing.load(std::memory_order_relaxed); }
+
+int64_t trace_clock_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void trace_event(std::string_view track, Trace::Event event) { Recorder::instance().record(track, std::move(event)); }
+
 std::unique_ptr<StepObserver> trace_run(const Module& module) {
-  if (!tracing.load(std::memory_order_relaxed)) return nullptr;
+  if (!is_tracing()) return nullptr;
   return std::make_unique<RunObserver>(module);
 }
 

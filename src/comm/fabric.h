@@ -1,0 +1,36 @@
+// What joins the devices of a job: shared memory within a process, and a transport between processes.
+#pragma once
+
+#include "base/flags.h"
+#include "comm/transport.h"
+#include "runtime/device.h"
+
+namespace stretto {
+
+// Where a program's devices are. Both lists go by a device's number in the program.
+struct Placement {
+  Dims device_ids;  // unique in the job
+  Dims processes;   // as the transport numbers them; empty if this process has them all
+};
+
+// One for each client. Any thread may call it.
+class Fabric {
+ public:
+  // `transport` is null in a job of one process. The flags that shape messages are the same in all processes.
+  Fabric(std::shared_ptr<Transport> transport, const Flags& flags);
+
+  // Once for each loaded program; it waits for no peer. `module` is the executable's, and must outlive the runs.
+  // Processes whose `fingerprint` differs fail when they run. What it returns may outlive the fabric.
+  std::shared_ptr<const Ensemble> connect(const Module& module, Placement placement, uint64_t fingerprint) const;
+
+  struct State;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+// Of a module as imported. It leaves out what may differ between the processes of a sound job: names, source lines
+// and the handles of callbacks.
+uint64_t program_fingerprint(const Module& module);
+
+}  // namespace stretto
