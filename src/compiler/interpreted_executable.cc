@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "reference/interpreter.h"
+#include "runtime/communicator.h"
 
 namespace stretto {
 namespace {
@@ -35,6 +36,12 @@ class InterpretedExecutable : public Executable {
       inputs.emplace_back(module_.entry->parameters[i]->shape, arguments[i]);
     InterpretOptions interpret_options = {.cancelled = options.cancelled};
     if (options.host != nullptr) interpret_options.host = std::bind_front(&HostCalls::call, options.host);
+    if (options.communicator != nullptr) {
+      interpret_options.device = options.communicator->device();
+      interpret_options.collective = [&](const Instruction& collective, auto from, auto to) {
+        options.communicator->start(collective, from, to)->wait();
+      };
+    }
     const std::vector<Literal> outputs = interpret(*module_.entry, std::move(inputs), interpret_options);
     for (size_t i = 0; i < results.size(); ++i) {
       std::copy_n(outputs[i].data(), outputs[i].shape().bytes(), static_cast<std::byte*>(results[i]));

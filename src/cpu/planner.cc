@@ -106,9 +106,15 @@ class Planner {
       case Opcode::kSend:
         prepare_host_call(job, task);
         break;
+      case Opcode::kPartitionId:
+        job.step = PartitionIdStep{};
+        break;
       default:
-        fail(ErrorCode::kUnimplemented, "{} on {} is not supported", describe(instruction),
-             to_string(instruction.shape));
+        if (!is_collective(instruction.opcode)) {
+          fail(ErrorCode::kUnimplemented, "{} on {} is not supported", describe(instruction),
+               to_string(instruction.shape));
+        }
+        job.step = StartStep{&instruction, sequence_->transfer_count++};
     }
     graph_.tasks.push_back(std::move(task));
     return jobs_.emplace_back(std::move(job)).results;
@@ -246,6 +252,8 @@ class Planner {
       for (LaunchBuilder& builder : launches[time].builders)
         steps.emplace_back(builder.build(buffers.locations, scratch));
       if (launches[time].builders.empty()) steps.push_back(located_step(jobs_[order[time][0]], buffers.locations));
+      if (const auto* start = steps.empty() ? nullptr : std::get_if<StartStep>(&steps.back()))
+        steps.emplace_back(DoneStep{start->instruction, start->transfer});
     }
     add_copies(buffers.final_copies);
     sequence_->result_slots = std::move(buffers.result_slots);
@@ -269,6 +277,11 @@ class Planner {
       for (size_t i = 0; call != nullptr && i < call->aliased_operands.size(); ++i) {
         if (call->aliased_operands[i] >= 0) host->operands[call->aliased_operands[i]] = host->results[i];
       }
+    } else if (auto* start = std::get_if<StartStep>(&job.step)) {
+      start->operands = locate(job.operands);
+      start->results = locate(job.results);
+    } else if (auto* id = std::get_if<PartitionIdStep>(&job.step)) {
+      id->result = locations[job.results[0]];
     } else if (auto* branch = std::get_if<BranchStep>(&job.step)) {
       branch->index = locations[job.operands[0]];
       branch->arguments = locate(std::span(job.operands).subspan(1));

@@ -18,6 +18,7 @@ bool is_known(const Instruction* value) {
 }
 
 bool can_fold(const Instruction& instruction) {
+  if (is_collective(instruction.opcode)) return false;
   switch (instruction.opcode) {
     case Opcode::kConstant:
     case Opcode::kIota:
@@ -26,6 +27,7 @@ bool can_fold(const Instruction& instruction) {
     case Opcode::kConditional:
     case Opcode::kCustomCall:
     case Opcode::kOptimizationBarrier:
+    case Opcode::kPartitionId:
     case Opcode::kWhile:
       return false;
     case Opcode::kSlice:

@@ -17,6 +17,8 @@ enum class Kind : uint8_t {
 };
 
 bool can_move(const Instruction& instruction, bool runs_at_least_once) {
+  // A collective stays where the program has it: outside the loop, its result would take memory for all trips.
+  if (instruction.depends_on_devices()) return instruction.is(Opcode::kPartitionId);
   switch (instruction.opcode) {
     case Opcode::kAfterAll:
     case Opcode::kOptimizationBarrier:

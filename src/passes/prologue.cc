@@ -16,7 +16,10 @@ Dims constant_sources(const Computation& computation) {
     if (instruction->is(Opcode::kConstant)) bytes = instruction->shape.bytes();
     constexpr Opcode kOpaque[] = {Opcode::kParameter, Opcode::kAfterAll, Opcode::kCustomCall, Opcode::kWhile,
                                   Opcode::kConditional};
-    if (contains(std::span(kOpaque), instruction->opcode) || instruction->has_side_effect()) bytes = kVaries;
+    if (contains(std::span(kOpaque), instruction->opcode) || instruction->has_side_effect() ||
+        instruction->depends_on_devices()) {
+      bytes = kVaries;
+    }
     for (const Instruction* operand : instruction->operands) {
       bytes = bytes == kVaries || sources[operand->id] == kVaries ? kVaries : std::max(bytes, sources[operand->id]);
     }

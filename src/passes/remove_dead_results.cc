@@ -10,7 +10,8 @@ namespace {
 using Mask = std::vector<bool>;
 
 bool can_narrow(const Instruction& instruction) {
-  return instruction.is(Opcode::kWhile) || instruction.is(Opcode::kConditional) || instruction.is(Opcode::kSort);
+  return instruction.is(Opcode::kWhile) || instruction.is(Opcode::kConditional) || instruction.is(Opcode::kSort) ||
+         (is_collective(instruction.opcode) && instruction.shape.is_tuple());
 }
 
 template <typename T>
@@ -116,6 +117,12 @@ void narrow_sort(Instruction& sort, Mask& live) {
   sort.operands = kept(sort.operands, live);
 }
 
+void narrow_collective(Instruction& collective, const Mask& live) {
+  Dims& dims = std::get<Collective>(collective.attributes).dims;
+  dims = kept(dims, live);
+  collective.operands = kept(collective.operands, live);
+}
+
 // `readers` are the get-tuple-elements that are alive. Returns whether anything was dropped.
 bool narrow(Instruction& instruction, const std::vector<Instruction*>& readers) {
   const Shape old_shape = instruction.shape;
@@ -128,6 +135,7 @@ bool narrow(Instruction& instruction, const std::vector<Instruction*>& readers) 
   if (instruction.is(Opcode::kWhile)) narrow_loop(instruction, live);
   if (instruction.is(Opcode::kConditional)) narrow_conditional(instruction, live);
   if (instruction.is(Opcode::kSort)) narrow_sort(instruction, live);
+  if (is_collective(instruction.opcode)) narrow_collective(instruction, live);
 
   if (old_shape.is_tuple()) instruction.shape = Shape::of_results(kept(old_shape.parts, live));
   Dims positions;

@@ -46,6 +46,7 @@ Replacement apply_identities(Builder& builder, const Instruction& instruction, V
 bool simplify_instructions(Computation& computation, const ParameterRanges& parameters) {
   ValueRanges ranges(computation, parameters);
   return apply_rule(computation, [&](Builder& builder, const Instruction& instruction) {
+    if (is_collective(instruction.opcode)) return simplify_collective(builder, instruction);
     if (touches_empty_array(instruction)) return simplify_empty(builder, instruction);
     Replacement simpler = apply_identities(builder, instruction, ranges);
     return simpler ? simpler : fold_constants(builder, instruction);

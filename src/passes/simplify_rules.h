@@ -31,6 +31,8 @@ Replacement simplify_indexing(Builder& builder, const Instruction& instruction);
 Replacement simplify_reduction(Builder& builder, const Instruction& instruction);
 // while and conditional, but not what is inside them.
 Replacement simplify_control(Builder& builder, const Instruction& instruction);
+// Collectives among single devices, or on empty arrays.
+Replacement simplify_collective(Builder& builder, const Instruction& collective);
 
 // Small operations on constants, by the interpreter.
 Replacement fold_constants(Builder& builder, const Instruction& instruction);

@@ -11,12 +11,6 @@ namespace stretto {
 namespace reference {
 namespace {
 
-Literals zero_results(const Shape& shape) {
-  Literals results;
-  for (int i = 0; i < shape.result_count(); ++i) results.emplace_back(shape.result(i));
-  return results;
-}
-
 bool has_no_elements(const Shape& shape) {
   for (int i = 0; i < shape.result_count(); ++i) {
     if (shape.result(i).bytes() > 0) return false;
@@ -138,9 +132,12 @@ class Interpreter {
       case Opcode::kCustomCall:
       case Opcode::kSend:
       case Opcode::kRecv:
-        return call_host(instruction, operands);
+        return call_out(options_.host, instruction, operands);
+      case Opcode::kPartitionId:
+        return {Literal::scalar(ElementType::kU32, static_cast<uint32_t>(options_.device))};
       default:
         if (has_no_elements(instruction.shape)) return zero_results(instruction.shape);
+        if (is_collective(instruction.opcode)) return call_out(options_.collective, instruction, operands);
         if (is_elementwise(instruction.opcode)) return {run_elementwise(instruction, operands)};
         return compute(instruction, operands);
     }
@@ -165,8 +162,9 @@ class Interpreter {
     return run(*conditional.bodies[std::min<uint64_t>(index, conditional.bodies.size() - 1)], std::move(operands));
   }
 
-  Literals call_host(const Instruction& instruction, const Literals& operands) const {
-    if (!options_.host) fail(ErrorCode::kUnimplemented, "nothing is registered to run {}", describe(instruction));
+  static Literals call_out(const InterpretOptions::Handler& handler, const Instruction& instruction,
+                           const Literals& operands) {
+    if (!handler) fail(ErrorCode::kUnimplemented, "nothing is registered to run {}", describe(instruction));
     Literals results = zero_results(instruction.shape);
     std::vector<void*> operand_pointers;
     std::vector<void*> result_pointers;
@@ -181,7 +179,7 @@ class Interpreter {
         operand_pointers[aliased[i]] = results[i].data();
       }
     }
-    options_.host(instruction, operand_pointers, result_pointers);
+    handler(instruction, operand_pointers, result_pointers);
     return results;
   }
 
@@ -189,6 +187,14 @@ class Interpreter {
   int open_loops_ = 0;
   std::unordered_map<const Instruction*, ArrayFunction> functions_in_loops_;
 };
+
+}  // namespace
+
+Literals zero_results(const Shape& shape) {
+  Literals results;
+  for (int i = 0; i < shape.result_count(); ++i) results.emplace_back(shape.result(i));
+  return results;
+}
 
 void check_arguments(const Computation& computation, const Literals& arguments) {
   if (arguments.size() != computation.parameters.size()) {
@@ -203,7 +209,6 @@ void check_arguments(const Computation& computation, const Literals& arguments) 
   }
 }
 
-}  // namespace
 }  // namespace reference
 
 std::vector<Literal> interpret(const Computation& computation, std::vector<Literal> arguments,

@@ -11,11 +11,18 @@
 namespace stretto {
 
 struct InterpretOptions {
-  // Runs custom calls, sends and receives, given one pointer for each operand and result, tokens included.
-  // An aliased result is its operand's memory. Without it those operations throw UNIMPLEMENTED.
-  std::function<void(const Instruction&, std::span<void* const> operands, std::span<void* const> results)> host;
+  // It is given one pointer for each operand and result, tokens included. An aliased result is its operand's memory.
+  // Without one, its operations throw UNIMPLEMENTED.
+  using Handler =
+      std::function<void(const Instruction&, std::span<void* const> operands, std::span<void* const> results)>;
+
+  // Runs custom calls, sends and receives.
+  Handler host;
   // Polled between instructions; once it is set, the interpreter throws CANCELLED.
   const std::atomic<bool>* cancelled = nullptr;
+  // For one device's run of a partitioned program. `reference/devices.h` runs them all, and needs neither.
+  int64_t device = 0;
+  Handler collective;
 };
 
 // The results of a verified computation. They may share memory with each other, the arguments and the constants,

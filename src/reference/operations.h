@@ -1,5 +1,5 @@
-// The interpreter's operations, each given its instruction and the values of its operands. Only `interpreter.cc`
-// calls them, and never when all results are empty.
+// The interpreter's operations, each given its instruction and the values of its operands. Those on one device
+// are never called when all results are empty.
 #pragma once
 
 #include <vector>
@@ -9,6 +9,13 @@
 namespace stretto::reference {
 
 using Literals = std::vector<Literal>;
+
+// interpreter.cc
+Literals zero_results(const Shape& shape);
+void check_arguments(const Computation& computation, const Literals& arguments);
+
+// collectives.cc: for one group, by rank. A collective-permute has no groups in that sense.
+std::vector<Literals> collective_results(const Instruction& collective, const std::vector<Literals>& members);
 
 // data_movement.cc
 Literal iota(const Instruction& instruction);

@@ -9,6 +9,14 @@
 
 namespace stretto {
 
+// An undecided collective takes the bandwidth algorithm.
+inline bool is_latency_bound(const Instruction& collective) {
+  return collective.get<Collective>().algorithm == Collective::Algorithm::kLatencyBound;
+}
+inline const char* algorithm_name(const Instruction& collective) {
+  return is_latency_bound(collective) ? "latency-bound" : "bandwidth";
+}
+
 // A collective in flight. Once it is destroyed, waited for or not, nothing touches its buffers any more.
 class Transfer {
  public:

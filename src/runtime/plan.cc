@@ -4,7 +4,10 @@
 
 #include "base/error.h"
 #include "base/small_array.h"
+#include "runtime/communicator.h"
+#include "runtime/event.h"
 #include "runtime/memory.h"
+#include "runtime/trace.h"
 
 namespace stretto {
 namespace {
@@ -36,10 +39,62 @@ class Executor {
   Executor(const RunOptions& options, FloatMode host_mode) : options_(options), host_mode_(host_mode) {}
 
   void run(const Sequence& sequence, Slots slots) const {
-    for (const Step& step : sequence.steps) std::visit([&](const auto& kind) { run(kind, slots); }, step);
+    if (sequence.transfer_count > 0) return run_with_transfers(sequence, slots);
+    run_steps(sequence, slots);
   }
 
  private:
+  void run_steps(const Sequence& sequence, Slots slots) const {
+    for (const Step& step : sequence.steps) std::visit([&](const auto& kind) { run(kind, slots); }, step);
+  }
+
+  void run_with_transfers(const Sequence& sequence, Slots slots) const {
+    if (options_.communicator == nullptr) {
+      fail(ErrorCode::kFailedPrecondition, "the program has collectives, but was started on one device alone");
+    }
+    std::vector<std::unique_ptr<Transfer>> in_flight(sequence.transfer_count);
+    Executor inner = *this;
+    inner.in_flight_ = in_flight;
+    try {
+      inner.run_steps(sequence, slots);
+    } catch (const std::exception&) {
+      // Before the transfers are dropped, so that the other devices hear the cause.
+      options_.communicator->abort(current_error());
+      throw;
+    }
+  }
+
+  static std::vector<void*> addresses(const std::vector<Location>& locations, Slots slots) {
+    std::vector<void*> list;
+    list.reserve(locations.size());
+    for (const Location& location : locations) list.push_back(address_of(location, slots));
+    return list;
+  }
+
+  template <typename Work>
+  void observe(const Instruction& instruction, const Work& work) const {
+    const int64_t start_ns = options_.observer != nullptr ? trace_clock_ns() : 0;
+    work();
+    if (options_.observer != nullptr) options_.observer->step_ran(instruction, start_ns, trace_clock_ns());
+  }
+
+  void run(const StartStep& step, Slots slots) const {
+    observe(*step.instruction, [&] {
+      in_flight_[step.transfer] = options_.communicator->start(*step.instruction, addresses(step.operands, slots),
+                                                               addresses(step.results, slots));
+    });
+  }
+
+  void run(const DoneStep& step, Slots /*slots*/) const {
+    observe(*step.instruction, [&] { in_flight_[step.transfer]->wait(); });
+    in_flight_[step.transfer].reset();
+  }
+
+  void run(const PartitionIdStep& step, Slots slots) const {
+    const auto device = static_cast<uint32_t>(options_.communicator != nullptr ? options_.communicator->device() : 0);
+    std::memcpy(address_of(step.result, slots), &device, sizeof device);
+  }
+
   void run(const std::unique_ptr<Launch>& launch, Slots slots) const { launch->run(slots, options_); }
 
   static void run(const Copy& copy, Slots slots) {
@@ -111,17 +166,13 @@ class Executor {
   void run(const HostStep& step, Slots slots) const {
     if (options_.host == nullptr)
       fail(ErrorCode::kUnimplemented, "nothing here can run {}", describe(*step.instruction));
-    const auto addresses = [&](const std::vector<Location>& locations) {
-      std::vector<void*> list;
-      for (const Location& location : locations) list.push_back(address_of(location, slots));
-      return list;
-    };
     const FloatModeScope mode(host_mode_);
-    options_.host->call(*step.instruction, addresses(step.operands), addresses(step.results));
+    options_.host->call(*step.instruction, addresses(step.operands, slots), addresses(step.results, slots));
   }
 
   const RunOptions& options_;
   const FloatMode host_mode_;
+  std::span<std::unique_ptr<Transfer>> in_flight_;  // of the innermost sequence that has any
 };
 
 }  // namespace

@@ -49,7 +49,25 @@ struct HostStep {
   std::vector<Location> operands, results;
 };
 
-using Step = std::variant<std::unique_ptr<Launch>, Copy, LoopStep, BranchStep, HostStep>;
+// A collective is in flight from its start to the done of the same sequence that names the same `transfer`. Until
+// then nothing may write to its operands or touch its results, which overlap no operand.
+struct StartStep {
+  const Instruction* instruction = nullptr;
+  int transfer = 0;
+  std::vector<Location> operands, results;
+};
+
+struct DoneStep {
+  const Instruction* instruction = nullptr;
+  int transfer = 0;
+};
+
+struct PartitionIdStep {
+  Location result;
+};
+
+using Step =
+    std::variant<std::unique_ptr<Launch>, Copy, LoopStep, BranchStep, HostStep, StartStep, DoneStep, PartitionIdStep>;
 
 // `schedule/buffers.h` gives the order of the slots.
 struct Sequence {
@@ -59,6 +77,7 @@ struct Sequence {
   Dims spare_bytes;
   std::vector<std::pair<int, int>> rotation;
   std::vector<Literal> constants;
+  int transfer_count = 0;
   int64_t arena_bytes = 0;
   double seconds = 0;  // a rough estimate for one core
 

@@ -1,6 +1,7 @@
 #include "runtime/plan_text.h"
 
 #include "base/error.h"
+#include "runtime/communicator.h"
 
 namespace stretto {
 namespace {
@@ -26,6 +27,13 @@ void append(const Sequence& sequence, const std::string& indent, std::string& te
     } else if (const auto* branch = std::get_if<BranchStep>(&step)) {
       text += fmt::format("{}branch on {} to {}\n", indent, to_string(branch->arguments), to_string(branch->results));
       for (const auto& inner : branch->branches) append(*inner, indent + "  ", text);
+    } else if (const auto* start = std::get_if<StartStep>(&step)) {
+      text += fmt::format("{}start {}: {}, {}, on {} to {}\n", indent, start->transfer, describe(*start->instruction),
+                          algorithm_name(*start->instruction), to_string(start->operands), to_string(start->results));
+    } else if (const auto* done = std::get_if<DoneStep>(&step)) {
+      text += fmt::format("{}done {}: {}\n", indent, done->transfer, name_of(done->instruction->opcode));
+    } else if (const auto* id = std::get_if<PartitionIdStep>(&step)) {
+      text += fmt::format("{}partition-id to {}\n", indent, to_string({id->result}));
     } else {
       const auto& host = std::get<HostStep>(step);
       text += fmt::format("{}{} on {} to {}\n", indent, describe(*host.instruction), to_string(host.operands),
