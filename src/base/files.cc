@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 
+#include <dlfcn.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -48,6 +49,13 @@ void make_directories(const std::string& path) {
     end = path.find('/', end + 1);
     if (mkdir(path.substr(0, end).c_str(), 0777) != 0 && errno != EEXIST) fail_to("make the directory", path);
   } while (end != std::string::npos);
+}
+
+std::string library_directory() {
+  Dl_info info = {};
+  dladdr(reinterpret_cast<void*>(&library_directory), &info);
+  const std::string path = info.dli_fname == nullptr ? "" : info.dli_fname;
+  return path.find('/') == std::string::npos ? "." : path.substr(0, path.rfind('/'));
 }
 
 }  // namespace stretto

@@ -11,4 +11,7 @@ void write_file(const std::string& path, std::string_view contents);
 // Makes the directory and its parents, unless they exist.
 void make_directories(const std::string& path);
 
+// Where the library or program that holds this code is, and with it the files that the package ships.
+std::string library_directory();
+
 }  // namespace stretto

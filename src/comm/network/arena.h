@@ -1,0 +1,38 @@
+// Host memory that is faulted in, pinned and registered once, from which transfers take their buffers.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "comm/network/ucx_worker.h"
+#include "comm/transport.h"
+
+namespace stretto::network {
+
+// XLA's 16 GiB, scaled down to a small share of the memory that this process has to itself.
+int64_t default_arena_bytes(int64_t memory_bytes);
+
+// Any thread may use it. Its buffers keep it alive.
+class Arena : public std::enable_shared_from_this<Arena> {
+ public:
+  // Throws RESOURCE_EXHAUSTED, naming the flag, if the machine has no room.
+  Arena(UcxContext context, int64_t bytes);
+
+  // Mapped on demand if no free range is long enough.
+  std::unique_ptr<NetworkBuffer> allocate(int64_t bytes);
+  // Null unless all of `data` is in the arena.
+  ucp_mem* registration_of(std::span<const std::byte> data) const;
+
+ private:
+  class Range;
+  void release(int64_t offset, int64_t bytes);
+
+  UcxContext context_;
+  std::shared_ptr<void> mapping_;
+  std::span<std::byte> memory_;
+  Registration registration_;
+  std::mutex mutex_;
+  std::map<int64_t, int64_t> free_;  // lengths by offset; no two ranges touch
+};
+
+}  // namespace stretto::network

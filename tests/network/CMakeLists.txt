@@ -1,0 +1,1 @@
+stretto_test(network stretto_network)
