@@ -31,6 +31,24 @@ function(stretto_library name)
   target_link_libraries(stretto_${name} PUBLIC ${ARGN})
 endfunction()
 
+# Compiles text files into stretto_NAME, as the function `std::string_view stretto::FUNCTION(std::string_view file_name)`.
+# It gives nothing for any other name.
+function(stretto_embed name function pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(cases "")
+  foreach(path ${files})
+    file(READ ${path} text)
+    get_filename_component(file_name ${path} NAME)
+    string(APPEND cases "  if (name == \"${file_name}\") return R\"embedded(${text})embedded\";\n")
+  endforeach()
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cc)
+  file(WRITE ${source}.new "#include <string_view>\nnamespace stretto {\n"
+       "std::string_view ${function}([[maybe_unused]] std::string_view name) {\n${cases}  return {};\n}\n}\n")
+  file(COPY_FILE ${source}.new ${source} ONLY_IF_DIFFERENT)
+  target_sources(stretto_${name} PRIVATE ${source})
+endfunction()
+
 # Makes the test program NAME_test from the sources of the current folder.
 function(stretto_test name)
   file(GLOB sources CONFIGURE_DEPENDS *_test.cc)

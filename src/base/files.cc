@@ -1,12 +1,16 @@
 #include "base/files.h"
 
+#include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <memory>
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -43,6 +47,20 @@ void write_file(const std::string& path, std::string_view contents) {
   }
 }
 
+void replace_file(const std::string& path, std::string_view contents) {
+  static std::atomic<int> count = 0;
+  char host[64] = {};  // the directory may be shared over a network
+  gethostname(host, sizeof host - 1);
+  const std::string temporary = fmt::format("{}.{}.{}.{}.tmp", path, host, getpid(), ++count);
+  try {
+    write_file(temporary, contents);
+    if (std::rename(temporary.c_str(), path.c_str()) != 0) fail_to("write", path);
+  } catch (const Error&) {
+    std::remove(temporary.c_str());
+    throw;
+  }
+}
+
 void make_directories(const std::string& path) {
   size_t end = 0;
   do {
@@ -56,6 +74,23 @@ std::string library_directory() {
   dladdr(reinterpret_cast<void*>(&library_directory), &info);
   const std::string path = info.dli_fname == nullptr ? "" : info.dli_fname;
   return path.find('/') == std::string::npos ? "." : path.substr(0, path.rfind('/'));
+}
+
+bool is_directory(const std::string& path) {
+  struct stat status = {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
+  if (!directory) fail_to("read the directory", path);
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(directory.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace stretto

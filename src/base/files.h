@@ -3,13 +3,19 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace stretto {
 
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view contents);
+// No reader ever sees a part of the new contents, and a failure leaves the old ones.
+void replace_file(const std::string& path, std::string_view contents);
 // Makes the directory and its parents, unless they exist.
 void make_directories(const std::string& path);
+bool is_directory(const std::string& path);
+// The names in it, sorted.
+std::vector<std::string> list_directory(const std::string& path);
 
 // Where the library or program that holds this code is, and with it the files that the package ships.
 std::string library_directory();

@@ -1,1 +1,1 @@
-stretto_library(cost stretto_base)
+stretto_library(cost stretto_numerics)

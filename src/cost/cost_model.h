@@ -10,6 +10,9 @@ enum class Link : uint8_t { kInHost, kCrossHost };
 // Which part of the model gave a price.
 enum class PriceSource : uint8_t { kProfile, kTable, kSCurve, kFusionModel, kSpecification, kUser, kUnknown };
 
+// For people: "S-curve".
+std::string_view name_of(PriceSource source);
+
 struct KernelCost {
   double seconds = 0;
   double flops = 0;

@@ -19,6 +19,9 @@ struct KernelDemand {
 // What starting a kernel on several cores adds.
 constexpr double kLaunchSeconds = 1e-6;
 
+// Less work than this is not worth waking other threads for.
+constexpr double kLeastThreadedSeconds = 12e-6;
+
 // On one core. The shorter of arithmetic and memory traffic hides almost wholly behind the longer.
 double kernel_seconds(const KernelDemand& demand, const CoreRates& rates = {});
 

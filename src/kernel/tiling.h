@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "cost/fusion_model.h"
 #include "kernel/nest.h"
 
 namespace stretto {
@@ -63,9 +64,6 @@ struct TileTarget {
   int threads = 1;
   int64_t cache_bytes = 0;  // a core's own
 };
-
-// Less work than this is not worth waking other threads for.
-constexpr double kLeastThreadedSeconds = 12e-6;
 
 // Nothing, if the stages cannot share tiles, or the fusion model finds the last quicker by itself. One stage always
 // gets a plan, perhaps with no axes.

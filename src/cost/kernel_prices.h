@@ -1,0 +1,32 @@
+// The price of what a device runs by itself: GEMMs by the table, and the rest by the fusion model.
+#pragma once
+
+#include "cost/cluster.h"
+#include "cost/cost_model.h"
+#include "cost/gemm_work.h"
+#include "cost/interpolator.h"
+#include "cost/kernel_work.h"
+
+namespace stretto {
+
+// Of the whole device, for operands of `type`.
+double peak_flops(const DeviceRates& device, ElementType type);
+
+class KernelPrices {
+ public:
+  explicit KernelPrices(const Cluster& cluster);
+
+  KernelCost price(const Instruction& instruction) const;
+  KernelCost price(const GemmWork& work) const;
+
+ private:
+  double on_cores(double one_core_seconds, int64_t cores) const;
+  double seconds(const KernelDemand& demand) const;
+  double analytical_seconds(const GemmWork& work, int64_t cores) const;
+  KernelCost by_table(const GemmWork& work) const;
+
+  Cluster cluster_;
+  std::map<std::string, Interpolator> tables_;  // by `gemm_types`
+};
+
+}  // namespace stretto

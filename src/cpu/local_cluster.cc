@@ -1,0 +1,174 @@
+#include "cpu/local_cluster.h"
+
+#include <cctype>
+#include <fstream>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cost/calibration_store.h"
+#include "runtime/memory.h"
+
+namespace stretto {
+
+// The files of shipped/: for an instruction set, a description that `stretto calibrate` made.
+std::string_view shipped_calibration(std::string_view name);
+
+namespace cpu {
+namespace {
+
+// On x86 the name, family and model; on Arm the implementer and the part.
+std::string processor_name() {
+  constexpr std::string_view kKeys[] = {"model name", "cpu family", "model", "CPU implementer", "CPU part"};
+  std::string parts[std::size(kKeys)];
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    const std::vector<std::string_view> sides = split(line, ':');
+    const int64_t key = position_of(std::span(kKeys), trim(sides[0]));
+    if (key >= 0) parts[key] = sides.back();
+  }
+  std::string name;
+  for (const unsigned char character : join(parts, " ") + " ") {
+    if (std::isalnum(character) != 0) {
+      name += static_cast<char>(std::tolower(character));
+    } else if (!name.empty() && name.back() != '_') {
+      name += '_';
+    }
+  }
+  return name;
+}
+
+std::string instructions_of(const Machine& machine) {
+  constexpr std::string_view kUnits[] = {"", "_bf16", "_amx"};
+  return fmt::format("{}{}", name_of(machine.isa), kUnits[static_cast<int>(machine.bf16_unit)]);
+}
+
+// Round figures for a server core, for an instruction set that nothing has been measured on.
+Cluster nominal_cluster(const Machine& machine) {
+  Cluster cluster;
+  const double f32_flops = machine.isa == Isa::kNeon ? 40e9 : machine.isa == Isa::kAvx2 ? 85e9 : 120e9;
+  const double bf16_speedup = machine.bf16_unit == Bf16Unit::kAmx ? 5 : 1;
+  cluster.device = {.vector_bytes = machine.vector_bytes(),
+                    .memory_bytes_per_second = 25e9,
+                    .gemm_flops = {{"f32", f32_flops}, {"f64", f32_flops / 2}, {"bf16", f32_flops * bf16_speedup}},
+                    .gemm_efficiency = 0.9};
+  cluster.in_host = {.bytes_per_second = 8e9, .launch_seconds = 5e-6, .barrier_seconds = 10e-6, .core_share = 1};
+  cluster.network = {.launch_seconds = 30e-6,
+                     .bytes_per_second = 1.25e9,
+                     .chunk_seconds = 20e-6,
+                     .round_trip_seconds = 60e-6,
+                     .core_seconds_per_byte = 0.6e-9};
+  return cluster;
+}
+
+Cluster stored_cluster(const Machine& machine) {
+  const std::string root = calibration_root();
+  if (!root.empty()) {
+    try {
+      if (auto calibrated = read_cluster_directory(root + "/" + machine_type(machine))) return *calibrated;
+    } catch (const Error& error) {
+      fail(error.code(), "{}. Run `stretto calibrate` again, or delete the file.", error.what());
+    }
+  }
+  for (const std::string& name : {instructions_of(machine), std::string(name_of(machine.isa))}) {
+    const std::string_view text = shipped_calibration(name + ".txtpb");
+    if (!text.empty()) return parse_cluster(text, name);
+  }
+  return nominal_cluster(machine);
+}
+
+struct Descriptions {
+  std::mutex mutex;
+  std::map<std::string, Cluster> stored;  // by directory
+  std::optional<Cluster> job;
+};
+
+Descriptions& descriptions() {
+  static auto* all = new Descriptions;
+  return *all;
+}
+
+int64_t devices_on_busiest_host(const Distribution& distribution) {
+  std::map<int64_t, int64_t> counts;
+  int64_t most = distribution.hosts->empty() ? distribution.device_count : 1;
+  for (int64_t host : *distribution.hosts) most = std::max(most, ++counts[host]);
+  return most;
+}
+
+// A program for one device needs no more than the size of its memory, and so reads no table.
+class LazyModel final : public CostModel {
+ public:
+  LazyModel(int64_t memory_bytes, std::function<std::unique_ptr<CostModel>()> make)
+      : memory_bytes_(memory_bytes), make_(std::move(make)) {}
+
+  KernelCost kernel(const Instruction& instruction) const override { return model().kernel(instruction); }
+  TransferCost transfer(const Instruction& collective) const override { return model().transfer(collective); }
+  int64_t device_memory_bytes() const override { return memory_bytes_; }
+
+ private:
+  const CostModel& model() const {
+    const std::lock_guard lock(mutex_);
+    if (!model_) model_ = make_();
+    return *model_;
+  }
+
+  int64_t memory_bytes_;
+  std::function<std::unique_ptr<CostModel>()> make_;
+  mutable std::mutex mutex_;
+  mutable std::unique_ptr<CostModel> model_;
+};
+
+}  // namespace
+
+std::string machine_type(const Machine& machine) {
+  static const std::string processor = processor_name();
+  return processor + instructions_of(machine);
+}
+
+Cluster local_cluster(const Machine& machine, int64_t devices) {
+  Descriptions& all = descriptions();
+  const std::lock_guard lock(all.mutex);
+  const std::string directory = calibration_root() + "/" + machine_type(machine);
+  if (!all.stored.contains(directory)) all.stored.emplace(directory, stored_cluster(machine));
+  Cluster cluster = all.stored.at(directory);
+  if (cluster.gemm_table_cores == 0) cluster.gemm_table_cores = cluster.device.cores;
+  cluster.name = "local";
+  cluster.device.table_key = machine_type(machine);
+  cluster.device.cores = std::max<int64_t>(machine.threads / devices, 1);
+  cluster.device.cache_bytes = machine.l2_bytes;
+  cluster.device.memory_bytes = memory_stats().capacity / devices;
+  cluster.network.bytes_per_second *= static_cast<double>(cluster.devices_per_host) / static_cast<double>(devices);
+  cluster.devices_per_host = devices;
+  return cluster;
+}
+
+void set_job_cluster(std::optional<Cluster> cluster) {
+  const std::lock_guard lock(descriptions().mutex);
+  descriptions().job = std::move(cluster);
+}
+
+std::unique_ptr<CostModel> cost_model_for(const Machine& machine, const Module& module, const Flags& flags,
+                                          Probe probe) {
+  const Distribution& distribution = module.distribution;
+  const Dims& hosts = *distribution.hosts;
+  std::optional<Cluster> job;
+  if (std::ranges::adjacent_find(hosts, std::not_equal_to()) != hosts.end()) {
+    const std::lock_guard lock(descriptions().mutex);
+    job = descriptions().job;
+  }
+  if (job && probe == Probe::kIgnore) job->probed_network.reset();
+  const int64_t devices = devices_on_busiest_host(distribution);
+  const auto make = [=, name = module.name] {
+    return make_cost_model(job ? *job : local_cluster(machine, devices), distribution, flags, name);
+  };
+  // A flag's bad value or file is reported whether or not a price is ever asked for.
+  const bool has_cost_flags = !flags.matmul_table_path.empty() || !flags.collective_table_path.empty() ||
+                              !flags.profile_path.empty() ||
+                              std::ranges::any_of(flags.estimator_options, [](auto& it) { return it.second != "-1"; });
+  if (job || has_cost_flags) return make();
+  const int64_t memory = flags.memory_limit_bytes > 0 ? flags.memory_limit_bytes : memory_stats().capacity / devices;
+  return std::make_unique<LazyModel>(memory, make);
+}
+
+}  // namespace cpu
+}  // namespace stretto
