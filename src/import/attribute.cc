@@ -19,6 +19,7 @@ constexpr std::pair<uint64_t, Kind> kBuiltinKinds[] = {
     {10, kCallLocation},  {11, kFileLocation},
     {12, kFusedLocation}, {13, kFusedLocation},
     {14, kNamedLocation}, {kFileRangeCode, kFileLocation},
+    {4, kSymbol},
 };
 
 constexpr std::pair<uint64_t, Kind> kVhloKinds[] = {
@@ -71,6 +72,7 @@ Attribute::Attribute(Tables& tables, uint64_t index) : tables_(&tables), index_(
   Cursor cursor(entry.bytes, "an attribute");
   code_ = cursor.varint();
   kind_ = entry.dialect == Dialect::kVhlo ? kind_with_code(kVhloKinds, code_) : kind_with_code(kBuiltinKinds, code_);
+  if (entry.dialect == Dialect::kShardy) kind_ = kShardy;
   payload_ = cursor.rest();
 }
 
@@ -86,7 +88,8 @@ int64_t Attribute::integer() const {
 }
 
 std::string_view Attribute::text() const {
-  return entry_of(tables_->strings, payload_of(kText, "a string").varint(), "string");
+  const Attribute string = kind_ == kSymbol ? Attribute(*tables_, payload().varint()) : *this;
+  return entry_of(tables_->strings, string.payload_of(kText, "a string").varint(), "string");
 }
 
 const Type& Attribute::type() const { return tables_->type(payload_of(kType, "a type").varint()); }

@@ -25,6 +25,8 @@ class Attribute {
     kCallLocation,
     kFileLocation,
     kFusedLocation,
+    kSymbol,
+    kShardy,  // any of that dialect's, which `shardy.h` decodes
   };
   struct Named;
   // A custom call's result takes over an operand's memory. The paths lead into tuples.
@@ -39,8 +41,8 @@ class Attribute {
   Kind kind() const { return kind_; }
   uint64_t index() const { return index_; }
 
-  int64_t integer() const;  // of an enumerator, a boolean or an integer
-  std::string_view text() const;
+  int64_t integer() const;        // of an enumerator, a boolean or an integer
+  std::string_view text() const;  // of a string or a symbol
   const Type& type() const;
   // A boolean, a number or a tensor. A tensor that is stored as one repeated element gives that scalar.
   Literal compact_literal() const;
@@ -53,9 +55,12 @@ class Attribute {
   // Of a location: its name, and the innermost of its Python frames. What it does not say is left empty.
   Origin origin() const;
 
+  // Its number in its dialect, and its encoded fields.
+  uint64_t code() const { return code_; }
+  Cursor payload_of(Kind expected, const char* description) const;
+
  private:
   Cursor payload() const { return {payload_, "an attribute"}; }
-  Cursor payload_of(Kind expected, const char* description) const;
   Attribute child(Cursor& cursor) const { return {*tables_, cursor.varint()}; }
 
   Tables* tables_;

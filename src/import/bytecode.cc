@@ -133,6 +133,7 @@ class Reader {
       const std::string_view name = entry_of(dialects_, sizes.varint(), "dialect");
       Dialect dialect = name == "vhlo" ? Dialect::kVhlo : Dialect::kOther;
       if (name == "builtin") dialect = Dialect::kBuiltin;
+      if (name == "sdy") dialect = Dialect::kShardy;
       for (size_t count = sizes.count(); count > 0; --count) {
         const auto [size, is_encoded] = sizes.flagged_varint();
         Tables& tables = file_.tables;

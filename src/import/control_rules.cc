@@ -1,4 +1,4 @@
-// Control flow, calls, tuples and effects, and what Shardy's operations and the collectives mean on one device.
+// Control flow, calls, tuples and effects.
 #include "base/error.h"
 #include "import/rules.h"
 
@@ -42,60 +42,24 @@ Values optimization_barrier(Site& site) {
   return site.operands.empty() ? Values{} : site.results(site.make(Opcode::kOptimizationBarrier, site.operands));
 }
 
-Values transfer(Site& site, Opcode opcode) {
-  if (site.integer("is_host_transfer") == 0) {
-    fail(ErrorCode::kUnimplemented, "transfers between devices are not supported");
-  }
-  return site.results(
-      site.make(opcode, Shape::of_results(site.shapes), site.operands, Channel{site.integer("channel_id")}));
-}
-
-// A reduction over one device still gives the type in which its body computes.
-Values reduce_across_devices(Site& site) {
-  Values results;
-  for (size_t i = 0; i < site.shapes.size(); ++i) results.push_back(site.convert(site.operand(i), site.shape(i).type));
-  return results;
-}
-
-Values collective_permute(Site& site) {
-  return site.integers("source_target_pairs").empty() ? zeros(site) : site.operands;
-}
-
 constexpr NamedRule kControlRules[] = {
     {"after_all", after_all},
-    {"all_gather", pass_operands},
-    {"all_reduce", reduce_across_devices},
-    {"all_to_all", pass_operands},
     {"async_done", pass_operands},
     {"async_start", inline_only_region},
     {"call", [](Site& site) { return site.translator.inline_call(site, site.attribute("callee").text()); }},
     {"case", [](Site& site) { return branch(site, site.operand(0), site.translator.translate_regions(site)); }},
-    {"collective_broadcast", pass_operands},
-    {"collective_permute", collective_permute},
     {"composite", translate_composite},
     {"create_token", after_all},
     {"custom_call", translate_custom_call},
     {"get_tuple_element", get_tuple_element},
     {"if", translate_if},
     {"optimization_barrier", optimization_barrier},
-    {"partition_id", zeros},
-    {"recv", [](Site& site) { return transfer(site, Opcode::kRecv); }},
-    {"reduce_scatter", reduce_across_devices},
-    {"replica_id", zeros},
-    {"send", [](Site& site) { return transfer(site, Opcode::kSend); }},
     {"tuple", pass_operands},
     {"while", translate_while},
-};
-
-constexpr NamedRule kShardyRules[] = {
-    {"manual_computation", inline_only_region}, {"named_computation", inline_only_region},
-    {"propagation_barrier", pass_operands},     {"reshard", pass_operands},
-    {"sharding_constraint", pass_operands},     {"sharding_group", [](Site&) { return Values{}; }},
 };
 
 }  // namespace
 
 std::span<const NamedRule> control_rules() { return kControlRules; }
-std::span<const NamedRule> shardy_rules() { return kShardyRules; }
 
 }  // namespace stretto::bytecode

@@ -87,14 +87,6 @@ constexpr NamedRule kKnownTargets[] = {
     {"annotate_device_placement", pass_operands},
 };
 
-// Either half of an asynchronous collective, which on one device gives what it is given.
-bool is_collective_half(std::string_view target) {
-  constexpr std::string_view kCollectives[] = {"all-gather", "all-reduce", "all-to-all", "collective-permute",
-                                               "reduce-scatter"};
-  const bool is_half = target.ends_with("-start") || target.ends_with("-done");
-  return is_half && contains(std::span(kCollectives), target.substr(0, target.rfind('-')));
-}
-
 // `budget` counts down, since dictionaries that share their parts can be vast.
 std::vector<ForeignAttribute> foreign_attributes(const Attribute& dictionary, int depth, size_t& budget) {
   using Kind = Attribute::Kind;
@@ -168,6 +160,8 @@ Values call_foreign(Site& site, std::string_view target) {
          target);
   }
   size_t budget = kMaxForeignAttributes;
+  const std::optional<Attribute> rule =
+      site.translator.devices().needs_partitioning() ? site.find_attribute("sdy.sharding_rule") : std::nullopt;
   const CustomCall call{
       .target = std::string(target),
       .attributes = settings ? foreign_attributes(*settings, 0, budget) : std::vector<ForeignAttribute>{},
@@ -175,6 +169,7 @@ Values call_foreign(Site& site, std::string_view target) {
       .result_layouts = read_layouts(site.attribute("result_layouts"), site.shapes),
       .aliased_operands = read_aliases(site),
       .has_side_effect = site.integer("has_side_effect") != 0,
+      .sharding_rule = rule ? site.translator.shardy().rule_text(*rule) : "",
   };
   return canonical::custom_call(site, site.operands, site.shapes, call);
 }
@@ -192,7 +187,7 @@ Values translate_composite(Site& site) {
 
 Values translate_custom_call(Site& site) {
   const std::string_view target = site.attribute("call_target_name").text();
-  if (is_collective_half(target)) return site.operands;
+  if (std::optional<Values> results = translate_collective_call(site, target)) return *results;
   const Rule rule = find_rule(kKnownTargets, target);
   return rule ? rule(site) : call_foreign(site, target);
 }

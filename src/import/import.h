@@ -1,4 +1,4 @@
-// Reads the programs that JAX sends: MLIR bytecode in the VHLO and Shardy dialects, for one device.
+// Reads the programs that JAX sends: MLIR bytecode in the VHLO and Shardy dialects.
 #pragma once
 
 #include <string_view>
@@ -18,10 +18,21 @@ struct Signature {
   std::vector<Annotations> parameters, results;
 };
 
+// The devices that a program is for. Device `replica * partitions + partition` is what the graph knows.
+struct DeviceGrid {
+  int64_t replicas = 1, partitions = 1;
+
+  int64_t count() const { return replicas * partitions; }
+  // Otherwise the program is already what each device runs.
+  bool needs_partitioning() const { return partitions > 1; }
+};
+
 bool is_bytecode(std::string_view bytes);
 
 // The module is verified, holds no dead code, and does not refer to `bytes`. Damaged input throws INVALID_ARGUMENT.
 // An unsupported operation or type throws UNIMPLEMENTED, naming it and the user's source line.
-Module import_bytecode(std::string_view bytes, Signature* signature = nullptr);
+// Without `devices`, it is for as many as it says.
+Module import_bytecode(std::string_view bytes, Signature* signature = nullptr,
+                       std::optional<DeviceGrid> devices = std::nullopt);
 
 }  // namespace stretto

@@ -1,16 +1,26 @@
-// The order in which VHLO stores the attributes of those operations whose attributes matter. It is alphabetical.
+// The order in which operations store their attributes, for those whose attributes matter. It is alphabetical.
+#include "base/text.h"
 #include "import/bytecode.h"
 
 namespace stretto::bytecode {
 namespace {
 
-constexpr std::pair<std::string_view, std::string_view> kVhloProperties[] = {
+using Properties = std::pair<std::string_view, std::string_view>;
+
+constexpr Properties kVhloProperties[] = {
+    {"all_gather_v1", "all_gather_dim channel_id replica_groups use_global_device_ids"},
+    {"all_gather_v2", "all_gather_dim channel_id replica_groups use_global_device_ids"},
+    {"all_reduce_v1", "channel_id replica_groups use_global_device_ids"},
+    {"all_reduce_v2", "channel_id replica_groups use_global_device_ids"},
+    {"all_to_all_v1", "channel_id concat_dimension replica_groups split_count split_dimension"},
+    {"all_to_all_v2", "channel_id concat_dimension replica_groups split_count split_dimension"},
     {"batch_norm_grad_v1", "epsilon feature_index"},
     {"batch_norm_inference_v1", "epsilon feature_index"},
     {"batch_norm_training_v1", "epsilon feature_index"},
     {"broadcast_in_dim_v1", "broadcast_dimensions"},
     {"call_v1", "callee"},
     {"cholesky_v1", "lower"},
+    {"collective_broadcast_v1", "channel_id replica_groups"},
     {"collective_permute_v1", "channel_id source_target_pairs"},
     {"compare_v1", "compare_type comparison_direction"},
     {"composite_v1", "composite_attributes decomposition name version"},
@@ -59,6 +69,7 @@ constexpr std::pair<std::string_view, std::string_view> kVhloProperties[] = {
     {"recv_v1", "channel_id channel_type is_host_transfer"},
     {"recv_v2", "channel_id channel_type is_host_transfer source_target_pairs"},
     {"reduce_precision_v1", "exponent_bits mantissa_bits"},
+    {"reduce_scatter_v1", "channel_id replica_groups scatter_dimension use_global_device_ids"},
     {"reduce_v1", "dimensions"},
     {"reduce_window_v1", "base_dilations padding window_dilations window_dimensions window_strides"},
     {"reverse_v1", "dimensions"},
@@ -79,19 +90,28 @@ constexpr std::pair<std::string_view, std::string_view> kVhloProperties[] = {
     {"triangular_solve_v1", "left_side lower transpose_a unit_diagonal"},
 };
 
+constexpr Properties kShardyProperties[] = {
+    {"manual_computation", "in_shardings manual_axes out_shardings"},
+    {"mesh", "mesh sym_name"},
+    {"named_computation", "in_shardings? name out_shardings?"},
+    {"reshard", "sharding"},
+    {"sharding_constraint", "sharding"},
+    {"sharding_group", "group_id"},
+};
+
+std::vector<std::string_view> names_in(std::span<const Properties> table, std::string_view name) {
+  for (const auto& [operation, words] : table) {
+    if (operation == name) return split(words, ' ');
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<std::string_view> property_names(std::string_view dialect, std::string_view versioned_name) {
   if (dialect == "builtin" && versioned_name == "module") return {"sym_name?", "sym_visibility?"};
-  std::vector<std::string_view> names;
-  for (auto [operation, words] : kVhloProperties) {
-    if (dialect != "vhlo" || operation != versioned_name) continue;
-    while (!words.empty()) {
-      names.push_back(words.substr(0, words.find(' ')));
-      words.remove_prefix(std::min(names.back().size() + 1, words.size()));
-    }
-  }
-  return names;
+  if (dialect == "sdy") return names_in(kShardyProperties, versioned_name);
+  return dialect == "vhlo" ? names_in(kVhloProperties, versioned_name) : std::vector<std::string_view>{};
 }
 
 }  // namespace stretto::bytecode

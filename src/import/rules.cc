@@ -33,7 +33,8 @@ Rule rule_for(const OperationName& name) {
   if (name.dialect == "builtin" && name.stem == "unrealized_conversion_cast") return pass_operands;
   if (name.dialect == "sdy") return find_rule(shardy_rules(), name.stem);
   if (name.dialect != "vhlo") return nullptr;
-  for (auto rules : {array_rules(), control_rules(), contraction_rules(), dynamic_rules(), expansion_rules()}) {
+  for (auto rules : {array_rules(), collective_rules(), control_rules(), contraction_rules(), dynamic_rules(),
+                     expansion_rules(), transfer_rules()}) {
     if (Rule rule = find_rule(rules, name.stem)) return rule;
   }
   const std::optional<Opcode> opcode = elementwise_opcode(name.stem);

@@ -115,7 +115,7 @@ Type Tables::decode_vhlo_type(Cursor cursor, int depth) {
     case kToken:
       return value_type(Shape::token());
     case kTuple:
-    case kFuture:  // on one device, its values are ready at once
+    case kFuture:  // stands for its values, since only scheduling makes anything asynchronous
       return decode_tuple(cursor, depth);
     case kNone:
       return {Type::Kind::kNone};

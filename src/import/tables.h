@@ -9,7 +9,7 @@
 
 namespace stretto::bytecode {
 
-enum class Dialect : uint8_t { kBuiltin, kVhlo, kOther };
+enum class Dialect : uint8_t { kBuiltin, kVhlo, kShardy, kOther };
 
 // An encoded type or attribute. One that is stored as text counts as of another dialect.
 struct Entry {

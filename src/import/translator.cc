@@ -61,8 +61,12 @@ std::optional<Attribute> Site::find_attribute(std::string_view name) const {
 
 Attribute Site::attribute(std::string_view name) const { return translator.file().attribute(operation, name); }
 
-Translator::Translator(File& file)
-    : file_(file), bindings_(file.value_types.size()), origins_(file.tables.attributes.size()) {
+Translator::Translator(File& file, DeviceGrid devices)
+    : file_(file),
+      devices_(devices),
+      shardy_(file, devices.partitions),
+      bindings_(file.value_types.size()),
+      origins_(file.tables.attributes.size()) {
   for (const OperationName& name : file.names) rules_.push_back(rule_for(name));
   for (const Operation& operation : file.module.regions[0].operations) {
     const OperationName& name = file.names[operation.name];
@@ -128,10 +132,27 @@ void Translator::translate_body(const Region& region, Scope& scope) {
   if (scope.captures != nullptr) {
     for (Value captured : *scope.captures) scope.stand_ins[captured] = computation.add_parameter(captured->shape);
   }
+  translate_in(scope, region, arguments);
+}
+
+void Translator::translate_in(Scope& scope, const Region& region, const Values& arguments) {
   Scope* const previous = std::exchange(scope_, &scope);
-  computation.results = inline_region(region, arguments);
+  scope.computation.results = inline_region(region, arguments);
   scope_ = previous;
-  computation.remove_dead();
+  scope.computation.remove_dead();
+}
+
+std::unique_ptr<Computation> Translator::translate_manual_region(const Region& region,
+                                                                 const std::vector<Shape>& shapes) {
+  auto body = std::make_unique<Computation>();
+  for (const Shape& shape : shapes) body->add_parameter(shape);
+  Values captures;
+  Scope scope{*body, scope_, &captures};
+  ++manual_depth_;
+  translate_in(scope, region, Values(body->parameters));
+  --manual_depth_;
+  if (!captures.empty()) fail(ErrorCode::kInvalidArgument, "its body uses a value that is computed outside it");
+  return body;
 }
 
 Closure Translator::translate_regions(const Site& site) {
@@ -176,7 +197,7 @@ void Translator::translate(const Operation& operation) {
     Site site(*this, operation, scope_->computation, source);
     site.operands = operands_of(operation);
     const Values results = rules_[operation.name](site);
-    bind(operation.results, results);
+    bind(operation.results, with_stated_shardings(site, results));
     for (Value result : results) {
       Value named = result->is(Opcode::kGetTupleElement) ? result->operands[0] : result;
       if (named->id < first_new || named->is(Opcode::kConstant) || !named->name.empty()) continue;

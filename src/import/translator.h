@@ -4,7 +4,8 @@
 
 #include <unordered_map>
 
-#include "import/bytecode.h"
+#include "import/import.h"
+#include "import/shardy.h"
 #include "ir/builder.h"
 
 namespace stretto::bytecode {
@@ -48,11 +49,23 @@ struct Closure {
   Values captures;
 };
 
+// What the rules for several devices remember within one computation.
+struct Unmatched {
+  std::unordered_map<int64_t, Value> sharding_groups;  // the last member of each
+  // The pairs and data of sends between devices that nothing has received yet.
+  std::vector<std::pair<std::vector<Dims>, Values>> sends;
+};
+
 class Translator {
  public:
-  explicit Translator(File& file);
+  Translator(File& file, DeviceGrid devices);
 
   File& file() const { return file_; }
+  const DeviceGrid& devices() const { return devices_; }
+  Shardy& shardy() { return shardy_; }
+  Unmatched& unmatched() { return scope_->unmatched; }
+  // Whether values here are each device's own, and not arrays for the partitioner to spread.
+  bool is_per_device() const { return manual_depth_ > 0 || !devices_.needs_partitioning(); }
   const Operation& function(std::string_view name) const;
 
   // A function on its own.
@@ -63,6 +76,8 @@ class Translator {
   Closure translate_regions(const Site& site);
   // Regions that may capture nothing but constants.
   Builder::Bodies translate_closed_regions(const Site& site);
+  // The body of a manual computation, whose arguments have these shapes.
+  std::unique_ptr<Computation> translate_manual_region(const Region& region, const std::vector<Shape>& shapes);
 
   // Every use of a constant shares its memory.
   const Literal& constant(const Attribute& attribute);
@@ -74,6 +89,7 @@ class Translator {
     Scope* outer = nullptr;
     Values* captures = nullptr;                  // values of `outer`; shared by the regions of one operation
     std::unordered_map<Value, Value> stand_ins;  // for values of `outer`
+    Unmatched unmatched;
   };
   struct Binding {
     Values values;
@@ -82,6 +98,7 @@ class Translator {
 
   void enter(const Operation& function);
   void translate_body(const Region& region, Scope& scope);
+  void translate_in(Scope& scope, const Region& region, const Values& arguments);
   void translate(const Operation& operation);
   void bind(const std::vector<ValueId>& ids, const Values& values);
   Values operands_of(const Operation& operation);
@@ -89,6 +106,8 @@ class Translator {
   std::shared_ptr<const Origin> origin_of(const Operation& operation);
 
   File& file_;
+  DeviceGrid devices_;
+  Shardy shardy_;
   std::unordered_map<std::string_view, const Operation*> functions_;
   std::vector<Rule> rules_;        // by operation name
   std::vector<Binding> bindings_;  // by ValueId
@@ -99,6 +118,7 @@ class Translator {
   std::vector<const Operation*> call_stack_;
   std::shared_ptr<const Origin> caller_;  // of the innermost call
   int depth_ = 0;
+  int manual_depth_ = 0;
   int64_t translated_ = 0;
   bool error_is_located_ = false;
 };

@@ -89,8 +89,10 @@ Message module_proto(const Module& module, const std::vector<NodeComputation>& c
 std::string hlo_proto_with_config(const Module& module) {
   enum : uint8_t { kModule = 1, kConfig = 2, kEntryLayout = 1, kReplicas = 4, kPartitions = 5 };
   const std::vector<NodeComputation> computations = to_nodes(*module.entry, Naming::kUniqueInModule);
-  const Message config =
-      Message().message(kEntryLayout, program_shape(computations.back())).integer(kReplicas, 1).integer(kPartitions, 1);
+  const Message config = Message()
+                             .message(kEntryLayout, program_shape(computations.back()))
+                             .integer(kReplicas, 1)
+                             .integer(kPartitions, module.distribution.device_count);
   return Message().message(kModule, module_proto(module, computations)).message(kConfig, config).bytes();
 }
 

@@ -11,4 +11,7 @@ constexpr std::string_view kNextRandomState = "stretto.next_random_state";
 // Does nothing. Its side effect keeps its operand's computation in the program.
 constexpr std::string_view kSink = "dce_sink";
 
+// Gives its operands, and has them sharded alike. Nothing reads its results, so it has a side effect.
+constexpr std::string_view kShardAlike = "stretto.shard_alike";
+
 }  // namespace stretto

@@ -34,7 +34,9 @@ enum Field : uint8_t {
   kBackendConfig = 43,
   kIsHostTransfer = 47,
   kScatterDims = 48,
+  kReplicaGroups = 49,
   kFeatureGroups = 50,
+  kSourceTargetPairs = 52,
   kBatchGroups = 58,
   kSolveOptions = 59,
   kIsStable = 60,
@@ -42,6 +44,7 @@ enum Field : uint8_t {
   kDirection = 63,
   kHasSideEffect = 65,
   kRngAlgorithm = 70,
+  kUsesGlobalIds = 71,
   kComparisonType = 72,
   kOperandAliasing = 74,
   kApiVersion = 77,
@@ -189,7 +192,21 @@ struct AttributeWriter {
   void operator()(const Fusion& fusion) const {
     proto.text(kFusionKind, fusion.kind == Fusion::Kind::kRoutine ? "kCustom" : "kLoop");
   }
-  void operator()(const Collective&) const {}
+  void operator()(const Collective& collective) const {
+    for (const Dims& group : *collective.groups) {
+      if (instruction.is(kCollectivePermute)) {
+        proto.message(kSourceTargetPairs, Message().integer(1, group[0]).integer(2, group[1]));
+      } else {
+        proto.message(kReplicaGroups, Message().integers(1, group));
+      }
+    }
+    if (!collective.dims.empty()) proto.integer(kDimensions, collective.dims[0]);
+    proto.integer(kChannelId, 1);
+    if (instruction.is(kAllGather) || instruction.is(kAllReduce) || instruction.is(kReduceScatter)) {
+      proto.integer(kUsesGlobalIds, true);
+    }
+  }
+  // A compiled program has neither.
   void operator()(const Sharding&) const {}
   void operator()(const Manual&) const {}
 };

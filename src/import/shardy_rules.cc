@@ -1,0 +1,109 @@
+// Shardy's operations. In a program that needs no partitioning they only pass their operands on.
+#include <utility>
+
+#include "base/error.h"
+#include "import/rules.h"
+#include "ir/own_targets.h"
+#include "ir/shape_inference.h"
+
+namespace stretto::bytecode {
+namespace {
+
+bool ignores_shardings(const Site& site) { return !site.translator.devices().needs_partitioning(); }
+
+Value constrain(Site& site, Value value, const Attribute& attribute) {
+  Sharding sharding = site.translator.shardy().sharding(attribute, value->shape);
+  if (value->shape.is_token() && sharding.only_device < 0) return value;
+  return site.make(Opcode::kSharding, {value}, std::move(sharding));
+}
+
+Values constrain_all(Site& site, Values values, const std::optional<Attribute>& list) {
+  if (!list || ignores_shardings(site)) return values;
+  const std::vector<Attribute> shardings = site.translator.shardy().shardings_in(*list);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = constrain(site, values[i], entry_of(shardings, i, "sharding"));
+  return values;
+}
+
+Values sharding_constraint(Site& site) {
+  return ignores_shardings(site) ? site.operands : Values{constrain(site, site.operand(0), site.attribute("sharding"))};
+}
+
+Values named_computation(Site& site) {
+  const Values arguments = constrain_all(site, site.operands, site.find_attribute("in_shardings"));
+  return constrain_all(site, site.translator.inline_region(site.region(0), arguments),
+                       site.find_attribute("out_shardings"));
+}
+
+// Ties each member of a group to the one before it.
+Values sharding_group(Site& site) {
+  if (ignores_shardings(site)) return {};
+  Value member = site.operand(0);
+  Value previous = std::exchange(site.translator.unmatched().sharding_groups[site.integer("group_id")], member);
+  if (previous == nullptr || previous->shape.dims != member->shape.dims || member->shape.rank() == 0) return {};
+  const CustomCall tie{.target = std::string(kShardAlike),
+                       .operand_layouts = {{}, {}},
+                       .result_layouts = {{}, {}},
+                       .has_side_effect = true,
+                       .sharding_rule = elementwise_rule_text(member->shape.dims, 2)};
+  site.make(Opcode::kCustomCall, Shape::of_results({previous->shape, member->shape}), {previous, member}, tie);
+  return {};
+}
+
+// Into how many parts the manual axes cut a dimension.
+int64_t manual_parts(const Sharding::Dim& dim, const Axes& manual_axes) {
+  int64_t parts = 1;
+  for (const Axis& axis : dim.axes) parts *= contains(manual_axes, axis) ? axis.size : 1;
+  return parts;
+}
+
+Values manual_computation(Site& site) {
+  Translator& translator = site.translator;
+  if (ignores_shardings(site)) return translator.inline_region(site.region(0), site.operands);
+  Shardy& shardy = translator.shardy();
+  const std::vector<Attribute> in = shardy.shardings_in(site.attribute("in_shardings"));
+  const std::vector<Attribute> out = shardy.shardings_in(site.attribute("out_shardings"));
+  // With neither operands nor results nothing names the mesh, and nothing is left to partition.
+  Manual manual{in.empty() && out.empty() ? Axes{{translator.devices().count(), 1}}
+                                          : shardy.manual_axes(site.attribute("manual_axes"), joined(in, out)[0])};
+  std::vector<Shape> parts = shapes_of(site.operands);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    manual.operand_shardings.push_back(shardy.sharding(entry_of(in, i, "sharding"), parts[i]));
+    for (int64_t dim = 0; dim < parts[i].rank(); ++dim) {
+      const int64_t count = manual_parts(manual.operand_shardings[i].dims[dim], manual.axes);
+      if (parts[i].dims[dim] % count != 0) {
+        fail(ErrorCode::kInvalidArgument, "{} elements do not split evenly among {} devices", parts[i].dims[dim],
+             count);
+      }
+      parts[i].dims[dim] /= count;
+    }
+  }
+  std::unique_ptr<Computation> body = translator.translate_manual_region(site.region(0), parts);
+  std::vector<Shape> wholes = shapes_of(body->results);
+  for (size_t i = 0; i < wholes.size(); ++i) {
+    manual.result_shardings.push_back(shardy.sharding(entry_of(out, i, "sharding"), wholes[i]));
+    for (int64_t dim = 0; dim < wholes[i].rank(); ++dim) {
+      const int64_t count = manual_parts(manual.result_shardings[i].dims[dim], manual.axes);
+      if (__builtin_mul_overflow(wholes[i].dims[dim], count, &wholes[i].dims[dim]))
+        fail_damaged("a result is too large");
+    }
+  }
+  return site.results(site.make(Opcode::kManual, Shape::of_results(std::move(wholes)), site.operands, std::move(manual),
+                                only_body(std::move(body))));
+}
+
+constexpr NamedRule kShardyRules[] = {
+    {"manual_computation", manual_computation},   {"named_computation", named_computation},
+    {"propagation_barrier", pass_operands},       {"reshard", sharding_constraint},
+    {"sharding_constraint", sharding_constraint}, {"sharding_group", sharding_group},
+};
+
+}  // namespace
+
+std::span<const NamedRule> shardy_rules() { return kShardyRules; }
+
+Values with_stated_shardings(Site& site, Values values) {
+  if (ignores_shardings(site) || !site.operation.dictionary) return values;
+  return constrain_all(site, std::move(values), site.find_attribute("sdy.sharding"));
+}
+
+}  // namespace stretto::bytecode
