@@ -51,9 +51,9 @@ def parse_xla_flags() -> None:
     _ = xla_client.CompileOptions().executable_build_options.debug_options
 
 
-def register_plugin(library: Path, priority: int) -> None:
+def register_plugin(library: Path, priority: int, options: Callable[[], dict[str, int]]) -> None:
     xla_bridge._nonexperimental_plugins.add(PLATFORM)
-    xla_bridge.register_plugin(PLATFORM, priority=priority, library_path=str(library))
+    xla_bridge.register_plugin(PLATFORM, priority=priority, library_path=str(library), options=options)
 
 
 def derive_lowering_rules(choose: Callable[[str, Function | None, Function | None], Function | None]) -> None:

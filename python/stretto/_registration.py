@@ -36,12 +36,17 @@ def _keep_the_cpu_client() -> None:
         jax.config.update("jax_platforms", ",".join([*names, "cpu"]))
 
 
+def _client_options() -> dict[str, int]:
+    count = jax.config.values["jax_num_cpu_devices"]
+    return {"device_count": count} if count >= 0 else {}
+
+
 def register() -> None:
     if not _library.PATH.exists():
         raise FileNotFoundError(f"{_library.PATH} is missing. In a checkout, build it with ./dev setup.")
     _hide_own_flags_from_jaxlib()
     _keep_the_cpu_client()
-    _jax_private.register_plugin(_library.PATH, _PRIORITY)
+    _jax_private.register_plugin(_library.PATH, _PRIORITY, _client_options)
     _jax_private.derive_lowering_rules(_lowering.choose_rule)
     _jax_private.enable_donation()
     _jax_private.enable_memory_spaces()

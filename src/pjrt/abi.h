@@ -58,6 +58,7 @@ struct NamedValue {
   Kind kind = kString;
   union {
     const int64_t* integers;
+    int64_t integer;
     float number;
   } value = {};
   size_t count = 1;

@@ -38,6 +38,13 @@ bool same_strides(const Dims& dims, const Dims& a, const Dims& b) {
   return true;
 }
 
+Memory& addressable(Memory& memory) {
+  if (!memory.device->is_addressable()) {
+    fail(ErrorCode::kInvalidArgument, "device {} belongs to process {}", memory.device->id, memory.device->process);
+  }
+  return memory;
+}
+
 struct FromHostArgs : Header {
   enum Promise : int { kOnlyDuringCall, kUntilTransferred, kNeverChanges };
 
@@ -54,6 +61,7 @@ struct FromHostArgs : Header {
 };
 
 void from_host(FromHostArgs& args) {
+  Memory& memory = addressable(args.memory != nullptr ? *args.memory : args.device->memories[0]);
   const Shape shape = {element_type_of(args.type), Dims(args.dims.begin(), args.dims.end())};
   auto type = std::make_shared<const ArrayType>(array_type(shape, args.layout));
   const Dims strides = type->byte_strides();
@@ -72,7 +80,6 @@ void from_host(FromHostArgs& args) {
     copy_strided(shape.dims, byte_width(shape.type), args.data, host_strides, storage->data(), strides);
     if (has_spare_bits(shape.type)) clear_spare_bits(shape.type, *storage);
   }
-  Memory& memory = args.memory != nullptr ? *args.memory : args.device->memories[0];
   args.buffer = new Buffer(std::move(type), memory, std::move(storage));
   args.done_with_host = handle_of(std::move(released));
 }
@@ -115,7 +122,7 @@ struct CopyArgs : Header {
 };
 
 void copy_to_memory(CopyArgs& args) {
-  args.copy = new Buffer(args.buffer->type(), *args.memory, copy_of(args.buffer->storage()));
+  args.copy = new Buffer(args.buffer->type(), addressable(*args.memory), copy_of(args.buffer->storage()));
 }
 
 std::byte* address_of(const Buffer& buffer) {

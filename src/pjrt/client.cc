@@ -12,15 +12,37 @@ struct CreateArgs : Header {
   Client* client;
 };
 
+std::optional<int64_t> integer_option(List<NamedValue> options, std::string_view name) {
+  for (const NamedValue& option : options) {
+    if (view_of(option.name) == name && option.kind == NamedValue::kInteger) return option.value.integer;
+  }
+  return std::nullopt;
+}
+
+// `counts` holds the number of devices of each process. Ids follow the order of the processes.
+void add_devices(Client& client, const Dims& counts) {
+  for (int process = 0; process < std::ssize(counts); ++process) {
+    for (int local_id = 0; local_id < counts[process]; ++local_id) {
+      const auto id = static_cast<int>(client.devices.size());
+      DeviceHandle& device = *client.devices.emplace_back(
+          std::make_unique<DeviceHandle>(id, process, process == client.process ? local_id : -1));
+      client.device_list.push_back(&device);
+      if (!device.is_addressable()) continue;
+      client.addressable_devices.push_back(&device);
+      client.memory_list.insert(client.memory_list.end(), device.memory_list.begin(), device.memory_list.end());
+    }
+  }
+}
+
 void create(CreateArgs& args) {
   auto client = std::make_unique<Client>();
   client->flags = flags_from_environment();
-  client->version = describe_target(client->flags);
-  client->devices.push_back(std::make_unique<DeviceHandle>(0));
-  for (const auto& device : client->devices) {
-    client->device_list.push_back(device.get());
-    for (Memory* memory : device->memory_list) client->memory_list.push_back(memory);
+  if (const std::optional<int64_t> count = integer_option(args.options, "device_count")) {
+    set_flag(client->flags, "xla_force_host_platform_device_count", std::to_string(*count), "jax_num_cpu_devices");
   }
+  client->version = describe_target(client->flags);
+  client->fabric = std::make_unique<Fabric>(nullptr, client->flags);
+  add_devices(*client, {client->flags.device_count});
   args.client = client.release();
 }
 
@@ -30,11 +52,13 @@ struct LookUpArgs : Header {
   DeviceHandle* device;
 };
 
-void look_up_device(LookUpArgs& args) {
-  if (args.id < 0 || args.id >= std::ssize(args.client->devices)) {
-    fail(ErrorCode::kInvalidArgument, "Stretto has no device {}", args.id);
+void look_up_device(LookUpArgs& args) { args.device = &args.client->device(args.id); }
+
+void look_up_addressable_device(LookUpArgs& args) {
+  if (args.id < 0 || args.id >= std::ssize(args.client->addressable_devices)) {
+    fail(ErrorCode::kInvalidArgument, "this process has no device with the local id {}", args.id);
   }
-  args.device = args.client->device_list[args.id];
+  args.device = args.client->addressable_devices[args.id];
 }
 
 struct AssignmentArgs : Header {
@@ -86,18 +110,17 @@ void statistics(StatisticsArgs& args) {
 }
 
 void add_device(ApiTable& api) {
-  const Entry id = entry_on([](DeviceHandle& device) { return device.id; });
   const Entry description = entry_on([](DeviceHandle& device) { return text_of(device.description); });
-  api[Slot::DeviceDescription_Id] = id;
-  api[Slot::DeviceDescription_ProcessIndex] = entry_on([](DeviceHandle&) { return 0; });
+  api[Slot::DeviceDescription_Id] = entry_on([](DeviceHandle& device) { return device.id; });
+  api[Slot::DeviceDescription_ProcessIndex] = entry_on([](DeviceHandle& device) { return device.process; });
   api[Slot::DeviceDescription_Attributes] = entry_on([](DeviceHandle&) { return DescriptionAttributes(); });
   api[Slot::DeviceDescription_Kind] = entry_on([](DeviceHandle&) { return text_of("cpu"); });
   api[Slot::DeviceDescription_DebugString] = description;
   api[Slot::DeviceDescription_ToString] = description;
   api[Slot::Device_GetDescription] = entry_on([](DeviceHandle& device) { return &device; });
   api[Slot::Device_GetAttributes] = entry_on([](DeviceHandle&) { return DeviceAttributes(); });
-  api[Slot::Device_IsAddressable] = entry_on([](DeviceHandle&) { return true; });
-  api[Slot::Device_LocalHardwareId] = id;
+  api[Slot::Device_IsAddressable] = entry_on([](DeviceHandle& device) { return device.is_addressable(); });
+  api[Slot::Device_LocalHardwareId] = entry_on([](DeviceHandle& device) { return device.local_id; });
   api[Slot::Device_AddressableMemories] = entry_on([](DeviceHandle& device) { return list_of(device.memory_list); });
   api[Slot::Device_DefaultMemory] = entry_on([](DeviceHandle& device) { return device.memory_list[0]; });
   api[Slot::Device_MemoryStats] = entry<statistics>;
@@ -117,25 +140,33 @@ void add_memory(ApiTable& api) {
 
 }  // namespace
 
-DeviceHandle::DeviceHandle(int id) : id(id), description(fmt::format("StrettoDevice(id={})", id)) {
+DeviceHandle::DeviceHandle(int id, int process, int local_id)
+    : id(id), process(process), local_id(local_id), description(fmt::format("StrettoDevice(id={})", id)) {
+  if (local_id >= 0) runner = std::make_unique<Device>();
   for (int kind = 0; kind < std::ssize(kMemoryKinds); ++kind) {
     memories[kind] = {nullptr, this, kind, fmt::format("StrettoMemory(device={}, kind={})", id, kMemoryKinds[kind])};
     memory_list[kind] = &memories[kind];
   }
 }
 
+DeviceHandle& Client::device(int64_t id) const {
+  if (id < 0 || id >= std::ssize(devices)) {
+    fail(ErrorCode::kInvalidArgument, "there is no device {}; Stretto has {}", id, devices.size());
+  }
+  return *devices[id];
+}
+
 void add_client(ApiTable& api) {
-  const Entry devices = entry_on([](Client& client) { return list_of(client.device_list); });
   api[Slot::Client_Create] = entry<create>;
   api[Slot::Client_Destroy] = destroyer<Client>();
   api[Slot::Client_PlatformName] = entry_on([](Client&) { return text_of("stretto"); });
   api[Slot::Client_PlatformVersion] = entry_on([](Client& client) { return text_of(client.version); });
-  api[Slot::Client_ProcessIndex] = entry_on([](Client&) { return 0; });
+  api[Slot::Client_ProcessIndex] = entry_on([](Client& client) { return client.process; });
   api[Slot::Client_UpdateGlobalProcessInfo] = entry_on([](Client&) {});
-  api[Slot::Client_Devices] = devices;
-  api[Slot::Client_AddressableDevices] = devices;
+  api[Slot::Client_Devices] = entry_on([](Client& client) { return list_of(client.device_list); });
+  api[Slot::Client_AddressableDevices] = entry_on([](Client& client) { return list_of(client.addressable_devices); });
   api[Slot::Client_LookupDevice] = entry<look_up_device>;
-  api[Slot::Client_LookupAddressableDevice] = entry<look_up_device>;
+  api[Slot::Client_LookupAddressableDevice] = entry<look_up_addressable_device>;
   api[Slot::Client_AddressableMemories] = entry_on([](Client& client) { return list_of(client.memory_list); });
   api[Slot::Client_DefaultDeviceAssignment] = entry<default_assignment>;
   add_device(api);

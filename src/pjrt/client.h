@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/flags.h"
-#include "runtime/device.h"
+#include "comm/fabric.h"
 
 namespace stretto::pjrt {
 
@@ -21,21 +21,29 @@ struct Memory {
 
 // Also serves as its own description.
 struct DeviceHandle {
-  explicit DeviceHandle(int id);
+  // `local_id` is its position among this process's devices, or -1 if it is another's.
+  DeviceHandle(int id, int process, int local_id);
 
-  int id;
+  bool is_addressable() const { return runner != nullptr; }
+
+  int id, process, local_id;
   std::string description;
   std::array<Memory, kMemoryKinds.size()> memories;
   std::array<Memory*, kMemoryKinds.size()> memory_list = {};
-  Device runner;
+  std::unique_ptr<Device> runner;  // null if it is another process's
 };
 
 struct Client {
+  // Throws INVALID_ARGUMENT if there is none.
+  DeviceHandle& device(int64_t id) const;
+
   Flags flags;  // from the environment
   std::string version;
-  std::vector<std::unique_ptr<DeviceHandle>> devices;  // by id
-  std::vector<DeviceHandle*> device_list;
-  std::vector<Memory*> memory_list;
+  int process = 0;
+  std::unique_ptr<Fabric> fabric;
+  std::vector<std::unique_ptr<DeviceHandle>> devices;  // of the whole job, by id
+  std::vector<DeviceHandle*> device_list, addressable_devices;
+  std::vector<Memory*> memory_list;  // of the addressable devices
 };
 
 }  // namespace stretto::pjrt

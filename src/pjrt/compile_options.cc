@@ -10,17 +10,6 @@ namespace {
 
 using protozero::pbf_reader;
 
-void check_build_options(pbf_reader options) {
-  enum { kReplicas = 4, kPartitions = 5 };
-  while (options.next()) {
-    if (options.tag() != kReplicas && options.tag() != kPartitions) {
-      options.skip();
-    } else if (const int64_t count = options.get_int64(); count > 1) {
-      fail(ErrorCode::kUnimplemented, "the program is for {} devices, and Stretto has one", count);
-    }
-  }
-}
-
 std::string override_text(pbf_reader value) {
   enum { kString = 1, kBool, kInteger, kDouble };
   if (!value.next()) return "";
@@ -57,13 +46,11 @@ void apply_override(Flags& flags, pbf_reader entry) {
 }  // namespace
 
 Flags apply_compile_options(Flags flags, std::string_view options) {
-  enum { kBuildOptions = 3, kOverride = 7 };
+  enum { kOverride = 7 };
   try {
     apply_debug_options(flags, options);
     for (pbf_reader reader(options.data(), options.size()); reader.next();) {
-      if (reader.tag() == kBuildOptions) {
-        check_build_options(reader.get_message());
-      } else if (reader.tag() == kOverride) {
+      if (reader.tag() == kOverride) {
         apply_override(flags, reader.get_message());
       } else {
         reader.skip();

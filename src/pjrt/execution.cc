@@ -1,4 +1,4 @@
-// Checks a call's arguments, takes the donated ones, and hands the program to its device.
+// Checks a call's arguments, takes the donated ones, and hands the program to its devices.
 #include "pjrt/api_table.h"
 #include "pjrt/buffer.h"
 #include "pjrt/program.h"
@@ -21,11 +21,12 @@ struct ExecuteArgs : Header {
   Buffer* const* const* arguments;  // by device, as the outputs are
   size_t device_count, argument_count;
   Buffer** const* results;
-  EventHandle** done;  // may be null
+  EventHandle** done;    // may be null
+  DeviceHandle* device;  // if not null, the one on which a program for one device is to run
 };
 
-List<ChannelCallback> first_list(ChannelCallback** lists, size_t count) {
-  return {count > 0 ? lists[0] : nullptr, count};
+List<ChannelCallback> callbacks_of(ChannelCallback** lists, size_t count, size_t device) {
+  return {count > 0 ? lists[device] : nullptr, count};
 }
 
 Storage::Ref checked_argument(const Buffer& buffer, const ArrayType& expected, size_t position) {
@@ -42,45 +43,80 @@ Storage::Ref checked_argument(const Buffer& buffer, const ArrayType& expected, s
   return storage;
 }
 
-void consume_donated(const Program& program, std::span<Buffer* const> buffers, const LaunchRequest& launch,
-                     List<int64_t> not_donated) {
+// The request of the call's device with that index.
+LaunchRequest request_for(const Program& program, const ExecuteArgs& args, size_t device, Transfers& transfers) {
+  const std::span<Buffer* const> buffers(args.arguments[device], args.argument_count);
+  LaunchRequest launch = {program.loaded, {}, &transfers};
+  launch.arguments.reserve(buffers.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    launch.arguments.push_back(checked_argument(*buffers[i], *program.parameters.types[i], i));
+  }
   for (int64_t position : program.donated) {
     // The buffer and the launch are two holders; a third may be the same buffer again.
-    if (!contains(not_donated, position) && launch.arguments[position].use_count() > 2 &&
+    if (!contains(args.options->not_donated, position) && launch.arguments[position].use_count() > 2 &&
         std::count(buffers.begin(), buffers.end(), buffers[position]) > 1) {
       fail(ErrorCode::kInvalidArgument, "argument {} is donated, and the same buffer is passed twice", position);
     }
   }
+  return launch;
+}
+
+Transfers transfers_for(const ExecuteOptions& options, size_t device) {
+  return {callbacks_of(options.sends, options.send_count, device),
+          callbacks_of(options.receives, options.receive_count, device)};
+}
+
+void consume_donated(const Program& program, const ExecuteArgs& args) {
   for (int64_t position : program.donated) {
-    if (!contains(not_donated, position)) buffers[position]->drop_storage();
+    if (contains(args.options->not_donated, position)) continue;
+    for (size_t device = 0; device < args.device_count; ++device) args.arguments[device][position]->drop_storage();
   }
+}
+
+void hand_back(const Program& program, ExecuteArgs& args, size_t index, DeviceHandle& device, Launched launched) {
+  for (size_t i = 0; i < launched.results.size(); ++i) {
+    args.results[index][i] = new Buffer(program.results.types[i], device.memories[program.results.memory_kinds[i]],
+                                        std::move(launched.results[i]));
+  }
+  if (args.done != nullptr) args.done[index] = handle_of(std::move(launched.done));
+}
+
+void execute_alone(const Program& program, ExecuteArgs& args) {
+  DeviceHandle& device = args.device != nullptr && args.device->is_addressable() ? *args.device : *program.devices[0];
+  Transfers transfers = transfers_for(*args.options, 0);
+  LaunchRequest launch = request_for(program, args, 0, transfers);
+  consume_donated(program, args);
+  hand_back(program, args, 0, device, device.runner->launch(std::move(launch)));
+}
+
+void execute_together(const Program& program, ExecuteArgs& args) {
+  std::vector<Transfers> transfers;
+  std::vector<LaunchRequest> launches;
+  std::vector<Device*> runners;
+  transfers.reserve(args.device_count);
+  for (size_t i = 0; i < args.device_count; ++i) {
+    launches.push_back(request_for(program, args, i, transfers.emplace_back(transfers_for(*args.options, i))));
+    runners.push_back(program.devices[i]->runner.get());
+  }
+  consume_donated(program, args);
+  std::vector<Launched> launched = Device::launch_together(*program.ensemble, runners, std::move(launches));
+  for (size_t i = 0; i < launched.size(); ++i) hand_back(program, args, i, *program.devices[i], std::move(launched[i]));
 }
 
 void execute(ExecuteArgs& args) {
   const Program& program = *args.handle->program;
   const size_t arity = program.parameters.types.size();
   if (args.handle->is_deleted) fail(ErrorCode::kInvalidArgument, "the executable has been deleted");
-  if (args.device_count != 1 || args.argument_count != arity) {
-    fail(ErrorCode::kInvalidArgument, "the program takes {} arguments on one device, not {} on {}", arity,
-         args.argument_count, args.device_count);
+  if (args.device_count == 0 && program.devices.empty()) return;
+  if (args.device_count != program.devices.size() || args.argument_count != arity) {
+    fail(ErrorCode::kInvalidArgument, "the program takes {} arguments on each of {} devices, not {} on {}", arity,
+         program.devices.size(), args.argument_count, args.device_count);
   }
-  const ExecuteOptions& options = *args.options;
-  const std::span<Buffer* const> buffers(args.arguments[0], arity);
-  Transfers transfers(first_list(options.sends, options.send_count),
-                      first_list(options.receives, options.receive_count));
-  LaunchRequest launch = {program.loaded, {}, &transfers};
-  launch.arguments.reserve(arity);
-  for (size_t i = 0; i < arity; ++i) {
-    launch.arguments.push_back(checked_argument(*buffers[i], *program.parameters.types[i], i));
+  if (program.ensemble == nullptr) {
+    execute_alone(program, args);
+  } else {
+    execute_together(program, args);
   }
-  consume_donated(program, buffers, launch, options.not_donated);
-
-  Launched launched = program.device->runner.launch(std::move(launch));
-  for (size_t i = 0; i < launched.results.size(); ++i) {
-    args.results[0][i] = new Buffer(program.results.types[i], program.device->memories[program.results.memory_kinds[i]],
-                                    std::move(launched.results[i]));
-  }
-  if (args.done != nullptr) args.done[0] = handle_of(std::move(launched.done));
 }
 
 }  // namespace

@@ -4,69 +4,73 @@
 #include "compiler/pipeline.h"
 #include "compiler/serialise.h"
 #include "import/import.h"
-#include "ir/builder.h"
 #include "pjrt/api_table.h"
 #include "pjrt/compile_options.h"
+#include "pjrt/device_options.h"
 #include "runtime/thread_pool.h"
 
 namespace stretto::pjrt {
 namespace {
 
-void add_ports(Ports& ports, const std::vector<Instruction*>& values, const std::vector<Annotations>& annotations) {
-  for (size_t i = 0; i < values.size(); ++i) {
-    ports.add(ArrayType::with_layout(values[i]->shape, annotations[i].layout_mode), annotations[i].memory_kind);
+// Gives the process of each device, or nothing if this one has them all.
+Dims assign_devices(Program& program, const Client& client, const DeviceOptions& options) {
+  program.grid = options.grid;
+  program.device_ids = options.ids.empty() ? count_to(options.grid.count()) : options.ids;
+  if (options.ids.empty() && options.grid.count() == 1) program.device_ids = {client.addressable_devices[0]->id};
+  Dims processes;
+  std::vector<bool> is_taken(client.devices.size());
+  for (int64_t id : program.device_ids) {
+    DeviceHandle& device = client.device(id);
+    if (is_taken[id]) fail(ErrorCode::kInvalidArgument, "the device assignment names device {} twice", id);
+    is_taken[id] = true;
+    if (device.is_addressable()) {
+      const auto [replica, partition] = std::div(std::ssize(processes), options.grid.partitions);
+      program.devices.push_back(&device);
+      program.logical_ids.push_back({static_cast<int>(replica), static_cast<int>(partition)});
+    }
+    processes.push_back(device.process);
   }
+  return program.devices.size() == processes.size() ? Dims{} : processes;
 }
 
-bool are_row_major(const Ports& ports) {
-  return std::all_of(ports.types.begin(), ports.types.end(), [](const auto& type) {
-    return std::is_sorted(type->major_to_minor.begin(), type->major_to_minor.end());
-  });
-}
-
-// Makes the program take and give its arrays as they lie in memory.
-void transpose_ports(Module& module, const Program& program) {
-  if (are_row_major(program.parameters) && are_row_major(program.results)) return;
-  auto entry = std::make_unique<Computation>();
-  entry->name = module.entry->name;
-  Builder builder(*entry);
-  Builder::Values arguments;
-  for (const auto& type : program.parameters.types) {
-    arguments.push_back(
-        builder.transpose(entry->add_parameter(type->shape_in_memory()), inverse_permutation(type->major_to_minor)));
-  }
-  entry->results = entry->inline_copy(*module.entry, arguments);
-  for (size_t i = 0; i < entry->results.size(); ++i) {
-    entry->results[i] = builder.transpose(entry->results[i], program.results.types[i]->major_to_minor);
-  }
-  for (size_t i = 0; i < module.donated_parameters.size(); ++i) {
-    int64_t& donor = module.donated_parameters[i];
-    if (donor >= 0 && entry->parameters[donor]->shape != entry->results[i]->shape) donor = -1;
-  }
-  module.entry = std::move(entry);
+// How the devices are spread over processes can change the program, and so its code.
+std::string target_of(const Flags& flags, const Dims& processes) {
+  std::string target = describe_target(flags);
+  for (int64_t process : processes) target += fmt::format(" {}", process);
+  return target;
 }
 
 ProgramHandle* load(Client& client, const StoredProgram& stored) {
   auto program = std::make_shared<Program>();
   program->source = stored.source;
   program->options = stored.options;
-  program->flags = apply_compile_options(client.flags, stored.options);
+  const Flags& flags = program->flags = apply_compile_options(client.flags, stored.options);
   program->fingerprint = fmt::format("{:016x}", hash_combine(checksum(stored.source), checksum(stored.options)));
-  program->device = client.device_list[0];
 
+  const DeviceOptions options = read_device_options(stored.options);
   Signature signature;
-  Module module = import_bytecode(stored.source, &signature);
-  add_ports(program->parameters, module.entry->parameters, signature.parameters);
-  add_ports(program->results, module.entry->results, signature.results);
+  Module module = import_bytecode(stored.source, &signature, options.grid);
+  const Dims processes = assign_devices(*program, client, options);
+  const int64_t device_count = options.grid.count();
+  if (device_count > 1) module.distribution.hosts = processes;
+  fix_port_shardings(module, options);
+  transpose_ports(module, signature);
+  const uint64_t shared_fingerprint = device_count > 1 ? program_fingerprint(module) : 0;
+
+  program->target = target_of(flags, *module.distribution.hosts);
+  const std::string_view code = stored.target == program->target ? stored.code : "";
+  program->loaded = std::make_shared<LoadedProgram>(compile(std::move(module), flags, code),
+                                                    flags.threads > 0 ? flags.threads : available_cores());
+  const Module& compiled = program->executable().module();
+  if (device_count > 1 && !program->devices.empty()) {
+    program->ensemble = client.fabric->connect(compiled, {program->device_ids, processes}, shared_fingerprint);
+  }
+  program->parameters = {compiled.entry->parameters, compiled.distribution.parameters, device_count,
+                         signature.parameters};
+  program->results = {compiled.entry->results, compiled.distribution.results, device_count, signature.results};
   for (int64_t i = 0; i < std::ssize(signature.parameters); ++i) {
     if (signature.parameters[i].is_donated) program->donated.push_back(i);
   }
-  transpose_ports(module, *program);
-
-  const Flags& flags = program->flags;
-  const bool has_code = !stored.code.empty() && stored.target == describe_target(flags);
-  program->loaded = std::make_shared<LoadedProgram>(compile(std::move(module), flags, has_code ? stored.code : ""),
-                                                    flags.threads > 0 ? flags.threads : available_cores());
   return new ProgramHandle{std::move(program)};
 }
 
@@ -90,8 +94,7 @@ void compile_source(CompileArgs& args) {
 }
 
 OwnedText store(const Program& program) {
-  return OwnedText(
-      serialise({program.source, program.options, describe_target(program.flags), program.executable().stored_code()}));
+  return OwnedText(serialise({program.source, program.options, program.target, program.executable().stored_code()}));
 }
 
 struct LoadArgs : Header {
@@ -108,18 +111,6 @@ void load_stored(LoadArgs& args) {
 }
 
 }  // namespace
-
-void Ports::add(ArrayType type, std::string_view memory_kind) {
-  const int64_t kind = memory_kind.empty() ? 0 : position_of(kMemoryKinds, memory_kind);
-  if (kind < 0) fail(ErrorCode::kInvalidArgument, "Stretto has no memory of kind '{}'", memory_kind);
-  memory_kinds.push_back(static_cast<int>(kind));
-  kind_names.push_back(kMemoryKinds[kind].data());
-  kind_name_sizes.push_back(kMemoryKinds[kind].size());
-  type_numbers.push_back(pjrt_number_of(type.shape.type));
-  all_dims.insert(all_dims.end(), type.shape.dims.begin(), type.shape.dims.end());
-  ranks.push_back(type.shape.dims.size());
-  layouts.push_back(types.emplace_back(std::make_shared<const ArrayType>(std::move(type))).get());
-}
 
 void add_program(ApiTable& api) {
   api[Slot::Client_Compile] = entry<compile_source>;

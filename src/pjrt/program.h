@@ -1,34 +1,28 @@
 #pragma once
 
 #include "pjrt/abi.h"
-#include "pjrt/array_type.h"
 #include "pjrt/client.h"
+#include "pjrt/ports.h"
 
 namespace stretto::pjrt {
 
-// A program's parameters, or its results, with the parallel arrays in which PJRT asks about them.
-struct Ports {
-  void add(ArrayType type, std::string_view memory_kind);
-
-  std::vector<std::shared_ptr<const ArrayType>> types;
-  std::vector<int> memory_kinds;
-
-  std::vector<const ArrayType*> layouts;
-  std::vector<int> type_numbers;
-  Dims all_dims;
-  std::vector<size_t> ranks;
-  std::vector<const char*> kind_names;
-  std::vector<size_t> kind_name_sizes;
+struct LogicalId {
+  int replica = 0, partition = 0;
 };
 
 struct Program {
   std::string source, options;  // as JAX sent them
   Flags flags;
   std::string fingerprint;
-  DeviceHandle* device = nullptr;
+  std::string target;  // what its machine code is for
+  DeviceGrid grid;
+  Dims device_ids;                     // by a device's number in the program
+  std::vector<DeviceHandle*> devices;  // those of this process, in that order
+  std::vector<LogicalId> logical_ids;  // of `devices`
   Ports parameters, results;
   Dims donated;  // the parameters that a run consumes
   std::shared_ptr<const LoadedProgram> loaded;
+  std::shared_ptr<const Ensemble> ensemble;  // null for one device
 
   const Executable& executable() const { return loaded->executable(); }
 };
@@ -41,9 +35,6 @@ struct ProgramHandle {
   // Answers that must last as long as the handle.
   std::once_flag costs_counted;
   std::vector<NamedValue> costs;
-  std::once_flag shardings_listed;
-  std::vector<const char*> shardings;
-  std::vector<size_t> sharding_sizes;
 };
 
 }  // namespace stretto::pjrt

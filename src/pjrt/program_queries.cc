@@ -1,27 +1,12 @@
 // What JAX asks about a compiled program.
-#include <protozero/pbf_writer.hpp>
-
 #include "ir/hlo_proto.h"
 #include "ir/operation_counts.h"
 #include "pjrt/api_table.h"
+#include "pjrt/device_options.h"
 #include "pjrt/program.h"
 
 namespace stretto::pjrt {
 namespace {
-
-OwnedText device_assignment(const Program& program) {
-  enum { kReplicas = 1, kComputations = 2, kComputation = 3, kDeviceIds = 1 };
-  std::string bytes;
-  protozero::pbf_writer assignment(bytes);
-  assignment.add_int32(kReplicas, 1);
-  assignment.add_int32(kComputations, 1);
-  protozero::pbf_writer(assignment, kComputation).add_int64(kDeviceIds, program.device->id);
-  return OwnedText(std::move(bytes));
-}
-
-struct LogicalId {
-  int replica = 0, partition = 0;
-};
 
 struct ResultDims {
   size_t count;
@@ -33,24 +18,21 @@ Texts memory_kinds(const Ports& ports) {
   return {ports.types.size(), ports.kind_names.data(), ports.kind_name_sizes.data()};
 }
 
-// An empty OpSharding means replicated.
-Texts replicated(ProgramHandle& handle, size_t count) {
-  std::call_once(handle.shardings_listed, [&] {
-    const size_t most = handle.program->parameters.types.size() + handle.program->results.types.size() + 1;
-    handle.shardings.assign(most, "");
-    handle.sharding_sizes.assign(most, 0);
-  });
-  return {count, handle.shardings.data(), handle.sharding_sizes.data()};
+Texts shardings_of(const Ports& ports) {
+  return {ports.types.size(), ports.sharding_starts.data(), ports.sharding_sizes.data()};
+}
+
+// The caller wants one even for a program without results. An empty OpSharding means replicated.
+Texts result_shardings(const Ports& results) {
+  static constexpr const char* kStart = "";
+  static constexpr size_t kSize = 0;
+  return results.types.empty() ? Texts{1, &kStart, &kSize} : shardings_of(results);
 }
 
 struct ShardingsExtension {
   Extension base = {sizeof(ShardingsExtension), Extension::kShardings};
-  Entry of_parameters =
-      entry_on([](ProgramHandle& handle) { return replicated(handle, handle.program->parameters.types.size()); });
-  // The caller wants one even for a program without results.
-  Entry of_results = entry_on([](ProgramHandle& handle) {
-    return replicated(handle, std::max<size_t>(handle.program->results.types.size(), 1));
-  });
+  Entry of_parameters = entry_on([](ProgramHandle& handle) { return shardings_of(handle.program->parameters); });
+  Entry of_results = entry_on([](ProgramHandle& handle) { return result_shardings(handle.program->results); });
 };
 
 int64_t total_bytes(const Ports& ports) {
@@ -117,25 +99,23 @@ void optimised_program(ProgramTextArgs& args) {
 }  // namespace
 
 void add_program_queries(ApiTable& api) {
-  const Entry one = entry_on([](ProgramHandle&) { return size_t{1}; });
   const Entry fingerprint = entry_on([](ProgramHandle& handle) { return text_of(handle.program->fingerprint); });
   api[Slot::Executable_Name] =
       entry_on([](ProgramHandle& handle) { return text_of(handle.program->executable().module().name); });
-  api[Slot::Executable_NumReplicas] = one;
-  api[Slot::Executable_NumPartitions] = one;
+  api[Slot::Executable_NumReplicas] = entry_on([](ProgramHandle& handle) { return handle.program->grid.replicas; });
+  api[Slot::Executable_NumPartitions] = entry_on([](ProgramHandle& handle) { return handle.program->grid.partitions; });
   api[Slot::Executable_Fingerprint] = fingerprint;
   api[Slot::LoadedExecutable_Fingerprint] = fingerprint;
   api[Slot::Executable_GetCompileOptions] =
       entry_on([](ProgramHandle& handle) { return OwnedText(handle.program->options); });
 
   api[Slot::LoadedExecutable_AddressableDevices] =
-      entry_on([](ProgramHandle& handle) { return List<DeviceHandle*>{&handle.program->device, 1}; });
-  api[Slot::LoadedExecutable_AddressableDeviceLogicalIds] = entry_on([](ProgramHandle&) {
-    static constexpr LogicalId kOnly;
-    return List<LogicalId>{&kOnly, 1};
+      entry_on([](ProgramHandle& handle) { return list_of(handle.program->devices); });
+  api[Slot::LoadedExecutable_AddressableDeviceLogicalIds] =
+      entry_on([](ProgramHandle& handle) { return list_of(handle.program->logical_ids); });
+  api[Slot::LoadedExecutable_GetDeviceAssignment] = entry_on([](ProgramHandle& handle) {
+    return OwnedText(assignment_proto(handle.program->grid, handle.program->device_ids));
   });
-  api[Slot::LoadedExecutable_GetDeviceAssignment] =
-      entry_on([](ProgramHandle& handle) { return device_assignment(*handle.program); });
 
   api[Slot::Executable_NumOutputs] =
       entry_on([](ProgramHandle& handle) { return handle.program->results.types.size(); });
