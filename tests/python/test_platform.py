@@ -114,9 +114,10 @@ def test_special_functions_whose_rules_differ_between_versions_of_jax(on_xla):
 
 def test_powers_of_two_are_exact():
     exponents = np.arange(-126, 128, dtype=np.float32)
-    np.testing.assert_array_equal(lax.exp2(exponents), np.exp2(exponents))
+    powers = np.ldexp(np.float32(1), exponents.astype(int))
+    np.testing.assert_array_equal(lax.exp2(exponents), powers)
     if hasattr(lax, "log2"):
-        np.testing.assert_array_equal(lax.log2(np.exp2(exponents)), exponents)
+        np.testing.assert_array_equal(lax.log2(powers), exponents)
         x = np.float32([0, -1, np.inf, np.nan, 0.999, 1.001, 3, 1e30])
         with np.errstate(all="ignore"):
             np.testing.assert_allclose(lax.log2(x), np.log2(x), rtol=3e-7)
