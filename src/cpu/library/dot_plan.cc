@@ -122,10 +122,13 @@ void DotPlan::plan_prefetching(const Machine& machine) {
   const int64_t row_bytes = leaf_bounds.back() * kernels.operand_bytes;
   const int64_t tile_lanes = tiling.tile_vectors * arrangement.lanes;
   const bool is_dense = arrangement.run.right == leaf_bounds.back();
-  if (tiling.form == TileForm::kTransposed && is_dense && tile_lanes * row_bytes <= machine.l1_bytes &&
+  if (tiling.form == TileForm::kTransposed && is_dense && tile_lanes * row_bytes <= machine.l2_bytes / 4 &&
       is_large(vectors * arrangement.lanes * row_bytes / 32)) {
     prefetching.right_ahead = tile_lanes * row_bytes;
     right_ahead_per_term = (tile_lanes - 1) * kernels.operand_bytes;
+  }
+  if (tiling.form == TileForm::kSweep && is_large(vectors * arrangement.lanes * row_bytes / 2)) {
+    prefetching.sweep_term_bytes = std::max<int64_t>(0, arrangement.terms.back().right * kernels.operand_bytes);
   }
   prefetching.sums = is_large(rows * vectors * vector_bytes);
   if (is_large(rows * row_bytes) && !tiling.pack_left && arrangement.has_adjacent_terms(&Axis::left)) {

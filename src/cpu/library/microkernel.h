@@ -55,6 +55,7 @@ struct Prefetching {
   bool sums;                                // a tile's earlier sums and its place in the result
   int64_t left_bytes, left_bytes_per_tile;  // of each row of the tiles below
   int64_t right_ahead;                      // from a transposed tile's first term to its share of the next tile
+  int64_t sweep_term_bytes;                 // between the terms of a sweep's right
 };
 
 // Sums a subtree of one, two or four leaves, adds the sums of earlier subtrees, and stores that.

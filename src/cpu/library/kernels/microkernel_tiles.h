@@ -228,18 +228,33 @@ void multiply_tiles(const TileWork& work, const TileRange& range) {
   }
 }
 
+// Tile `index` of `tiles` fetches its share of the terms that start at `next`. If the tiles span whole terms, the
+// shares form one run, which memory delivers faster.
+template <int64_t kTileBytes, int64_t kTerms>
+STRETTO_INLINE void prefetch_sweep(const std::byte* next, int64_t term_bytes, int64_t index, int64_t tiles) {
+  const bool is_one_run = term_bytes < (tiles + 1) * kTileBytes;
+  next += index * (is_one_run ? kTerms * kTileBytes : kTileBytes);
+  STRETTO_UNROLL for (int term = 0; term < kTerms; ++term, next += is_one_run ? kTileBytes : term_bytes) {
+    STRETTO_UNROLL for (int64_t at = 0; at < kTileBytes; at += kLineBytes) __builtin_prefetch(next + at, 0, 2);
+  }
+}
+
 template <typename A, int kRows, int kVectors>
 void sweep_tiles(const TileWork& work, const TileRange& range) {
   using TileSums = Sums<A, kRows, kVectors>;
   constexpr int64_t kTiles = (16 << 10) / sizeof(TileSums);
   constexpr int64_t kTerms = A::kBf16 ? kBf16DotBlock : 8;
+  constexpr int64_t kTileBytes = kVectors * A::kLanes * sizeof(typename A::Stored);
+  const int64_t term_bytes = work.prefetching.sweep_term_bytes;
   TileSums running[kTiles];
   for (int64_t row = range.first_row; row < range.end_row; row += kRows) {
     for (int64_t first = range.first_vector; first < range.end_vector; first += kTiles * kVectors) {
       const int64_t tiles = lesser(kTiles, (range.end_vector - first) / kVectors);
       for (int64_t i = 0; i < tiles; ++i) running[i] = TileSums::start_of_leaf(work, 0);
       for (int64_t term = work.bounds[0]; term < work.bounds[1]; term += kTerms) {
+        const std::byte* right = work.right.data + work.right.vectors[first] + work.right.terms[term];
         for (int64_t i = 0; i < tiles; ++i) {
+          if (term_bytes != 0) prefetch_sweep<kTileBytes, kTerms>(right + kTerms * term_bytes, term_bytes, i, tiles);
           const Tile<A, kRows, kVectors, false> tile(work, row, first + i * kVectors);
           TileSums sums = running[i];
           tile.add_terms(sums, term, lesser(term + kTerms, work.bounds[1]));
@@ -280,7 +295,7 @@ struct TransposedTile : Tile<A, 1, kVectors, kLanewise> {
   STRETTO_INLINE void prefetch_next_tile(const TileWork& work, int64_t term) const {
     constexpr int kLines = kVectors * A::kLanes;
     const std::byte* ahead = this->right[0] + work.prefetching.right_ahead + term * kBytes * kLines;
-    STRETTO_UNROLL for (int line = 0; line < kLines; ++line) __builtin_prefetch(ahead + line * kLineBytes);
+    STRETTO_UNROLL for (int line = 0; line < kLines; ++line) __builtin_prefetch(ahead + line * kLineBytes, 0, 2);
   }
 
   STRETTO_INLINE void add_single(Vector (&sums)[kVectors], const TileWork& work, int64_t term) const {
