@@ -1,8 +1,11 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
+
+#include <fmt/core.h>
 
 namespace stretto {
 
@@ -51,6 +54,19 @@ std::string to_upper(std::string_view text) {
 std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kMark = "\xef\xbb\xbf";
   return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+}
+
+std::string duration_text(double seconds) {
+  if (seconds >= 1) return fmt::format("{:.2f} s", seconds);
+  return seconds >= 1e-3 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.2f} us", seconds * 1e6);
+}
+
+std::string bytes_text(double bytes) {
+  constexpr const char* kUnits[] = {"KiB", "MiB", "GiB", "TiB", "PiB"};
+  if (std::abs(bytes) < 1024) return fmt::format("{:.0f} B", bytes);
+  size_t unit = 0;
+  for (bytes /= 1024; std::abs(bytes) >= 1024 && unit + 1 < std::size(kUnits); bytes /= 1024) ++unit;
+  return fmt::format("{:.1f} {}", bytes, kUnits[unit]);
 }
 
 std::string_view nearest_word(std::string_view word, std::span<const std::string_view> candidates) {

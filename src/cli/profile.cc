@@ -23,9 +23,4 @@ std::string Profile::table(int runs, double seconds) const {
   return text + fmt::format("{:>10} {:>5.1f}% {:>7}  the whole run\n", duration_text(seconds / runs), 100.0, 1);
 }
 
-std::string duration_text(double seconds) {
-  if (seconds >= 1) return fmt::format("{:.2f} s", seconds);
-  return seconds >= 1e-3 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.2f} us", seconds * 1e6);
-}
-
 }  // namespace stretto::cli
