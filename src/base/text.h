@@ -20,4 +20,8 @@ size_t edit_distance(std::string_view from, std::string_view to);
 // The candidate at the least such distance from `word`; empty if there are none.
 std::string_view nearest_word(std::string_view word, std::span<const std::string_view> candidates);
 
+// For people: "1.25 ms", "3.5 GiB".
+std::string duration_text(double seconds);
+std::string bytes_text(double bytes);
+
 }  // namespace stretto

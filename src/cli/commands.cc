@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "cli/arrays.h"
 #include "cli/npy.h"
 #include "cli/profile.h"

@@ -1,6 +1,7 @@
 #include "cli/profile.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace stretto::cli {
 

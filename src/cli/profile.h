@@ -24,7 +24,4 @@ class Profile final : public StepObserver {
   std::unordered_map<const Instruction*, Total> totals_;
 };
 
-// In a unit that suits it: 12.3 ms.
-std::string duration_text(double seconds);
-
 }  // namespace stretto::cli

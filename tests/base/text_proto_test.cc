@@ -9,7 +9,7 @@ namespace {
 
 TEST(TextProto, EverySpellingReadsAlike) {
   const std::string expected = "a: 1\na: -2\nb { c: \"x\\n\\303\\251\\\"\" }\n[type.googleapis.com/s.T] { }\n";
-  for (const std::string text :
+  for (const std::string& text :
        {expected, std::string("\xef\xbb\xbf# note\r\na: [1, -2];\r\nb: < c: 'x\\012' \"\\u00e9\\x22\" >,\r\n") +
                       "[ type.googleapis.com/s.T ]{} d: []"}) {
     EXPECT_EQ(to_string(parse_text_proto(text, "t"), true), expected);
