@@ -11,7 +11,7 @@ import jax
 import jax.extend.backend
 import jax.interpreters.mlir
 import numpy as np
-from jax._src import array, callback, compilation_cache, dispatch, dlpack, xla_bridge
+from jax._src import array, callback, compilation_cache, dispatch, distributed, dlpack, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lib import _jax, lapack, xla_client
 from jax._src.numpy import array_constructors
@@ -51,9 +51,13 @@ def parse_xla_flags() -> None:
     _ = xla_client.CompileOptions().executable_build_options.debug_options
 
 
-def register_plugin(library: Path, priority: int, options: Callable[[], dict[str, int]]) -> None:
+def register_plugin(library: Path, priority: int, options: Callable[[], dict[str, int | str]]) -> None:
     xla_bridge._nonexperimental_plugins.add(PLATFORM)
     xla_bridge.register_plugin(PLATFORM, priority=priority, library_path=str(library), options=options)
+
+
+def coordinator_address() -> str:
+    return str(distributed.global_state.coordinator_address or "")
 
 
 def derive_lowering_rules(choose: Callable[[str, Function | None, Function | None], Function | None]) -> None:

@@ -35,6 +35,7 @@ class Extension(ctypes.Structure):
         ("register_type", ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)),
         ("run_command_line", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_char_p))),
         ("must_hide_from_jaxlib", ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)),
+        ("leave_job", ctypes.CFUNCTYPE(None, ctypes.c_char_p)),
     )
 
 

@@ -1,7 +1,9 @@
 """Makes Stretto one of JAX's platforms."""
 
+import atexit
 import os
 import re
+import sys
 from pathlib import Path
 
 import jax
@@ -36,9 +38,20 @@ def _keep_the_cpu_client() -> None:
         jax.config.update("jax_platforms", ",".join([*names, "cpu"]))
 
 
-def _client_options() -> dict[str, int]:
-    count = jax.config.values["jax_num_cpu_devices"]
-    return {"device_count": count} if count >= 0 else {}
+def _leave_job_after_an_exception() -> None:
+    """JAX is about to wait for the other processes to exit, and they may be waiting for this one's next collective."""
+    if (error := getattr(sys, "last_value", None)) is not None:
+        _library.extension().leave_job(f"{type(error).__name__}: {error}".encode(errors="replace"))
+
+
+def _client_options() -> dict[str, int | str]:
+    options: dict[str, int | str] = {}
+    if (count := jax.config.values["jax_num_cpu_devices"]) >= 0:
+        options["device_count"] = count
+    if jax.distributed.is_initialized():
+        options["coordinator_address"] = _jax_private.coordinator_address()
+        atexit.register(_leave_job_after_an_exception)
+    return options
 
 
 def register() -> None:

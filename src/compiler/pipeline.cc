@@ -2,6 +2,7 @@
 
 #include "compiler/dump.h"
 #include "compiler/interpreted_executable.h"
+#include "compiler/target_machine.h"
 #include "cpu/backend.h"
 #include "cpu/library/routine.h"
 #include "passes/expand.h"
@@ -14,7 +15,7 @@ namespace stretto {
 
 std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code) {
   if (flags.interprets()) return compile_for(std::nullopt, std::move(module), flags, {});
-  return compile_for(cpu::detect_machine(flags.max_isa, flags.threads), std::move(module), flags, stored_code);
+  return compile_for(target_machine(flags), std::move(module), flags, stored_code);
 }
 
 std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module source, const Flags& flags,

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/integers.h"
 #include "base/version.h"
+#include "compiler/target_machine.h"
 #include "cpu/library/machine.h"
 #include "numerics/version.h"
 
@@ -37,7 +38,7 @@ uint64_t word_of(std::string_view bytes) {
 }  // namespace
 
 std::string describe_target(const Flags& flags) {
-  const cpu::Machine machine = cpu::detect_machine(flags.max_isa, flags.threads);
+  const cpu::Machine machine = target_machine(flags);
   const std::string flag_text = code_flags_text(flags);
   return fmt::format("Stretto {} (build {}, numerics {}; {}, {} threads, caches {}K and {}K){}{}", version(),
                      build_id(), kNumericsVersion, name_of(machine.isa), machine.threads, machine.l1_bytes >> 10,

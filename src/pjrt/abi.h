@@ -58,6 +58,7 @@ struct NamedValue {
   Kind kind = kString;
   union {
     const int64_t* integers;
+    const char* text;
     int64_t integer;
     float number;
   } value = {};
@@ -65,7 +66,7 @@ struct NamedValue {
 };
 
 struct Extension {
-  enum Kind : int { kProfiler = 1, kLayouts = 4, kShardings = 19, kStretto = 0x53545254 };
+  enum Kind : int { kProfiler = 1, kLayouts = 4, kCrossHostTransfers = 12, kShardings = 19, kStretto = 0x53545254 };
 
   size_t struct_size;
   Kind kind;

@@ -1,14 +1,16 @@
 #include "pjrt/client.h"
 
 #include "compiler/serialise.h"
+#include "job/job.h"
 #include "pjrt/api_table.h"
+#include "pjrt/key_value_store.h"
 
 namespace stretto::pjrt {
 namespace {
 
 struct CreateArgs : Header {
   List<NamedValue> options;
-  void* key_value_store[4];
+  StoreCallbacks store;
   Client* client;
 };
 
@@ -17,6 +19,13 @@ std::optional<int64_t> integer_option(List<NamedValue> options, std::string_view
     if (view_of(option.name) == name && option.kind == NamedValue::kInteger) return option.value.integer;
   }
   return std::nullopt;
+}
+
+std::string text_option(List<NamedValue> options, std::string_view name) {
+  for (const NamedValue& option : options) {
+    if (view_of(option.name) == name && option.kind == NamedValue::kString) return {option.value.text, option.count};
+  }
+  return {};
 }
 
 // `counts` holds the number of devices of each process. Ids follow the order of the processes.
@@ -34,15 +43,29 @@ void add_devices(Client& client, const Dims& counts) {
   }
 }
 
-void create(CreateArgs& args) {
-  auto client = std::make_unique<Client>();
-  client->flags = flags_from_environment();
-  if (const std::optional<int64_t> count = integer_option(args.options, "device_count")) {
-    set_flag(client->flags, "xla_force_host_platform_device_count", std::to_string(*count), "jax_num_cpu_devices");
+Flags client_flags(List<NamedValue> options) {
+  Flags flags = flags_from_environment();
+  if (const std::optional<int64_t> count = integer_option(options, "device_count")) {
+    set_flag(flags, "xla_force_host_platform_device_count", std::to_string(*count), "jax_num_cpu_devices");
   }
+  return flags;
+}
+
+void create(CreateArgs& args) {
+  CoordinatorStore store(args.store);
+  const job::JobOptions options = {
+      .process = static_cast<int>(integer_option(args.options, "node_id").value_or(0)),
+      .process_count = static_cast<int>(integer_option(args.options, "num_nodes").value_or(1)),
+      .coordinator = text_option(args.options, "coordinator_address"),
+      .store = args.store.get != nullptr ? &store : nullptr};
+  job::Job job = job::join_job(options, [&] { return client_flags(args.options); });
+  auto client = std::make_unique<Client>();
+  client->flags = std::move(job.flags);
   client->version = describe_target(client->flags);
-  client->fabric = std::make_unique<Fabric>(nullptr, client->flags);
-  add_devices(*client, {client->flags.device_count});
+  client->process = options.process;
+  client->transport = job.transport;
+  client->fabric = std::make_unique<Fabric>(job.transport, client->flags);
+  add_devices(*client, job.device_counts);
   args.client = client.release();
 }
 

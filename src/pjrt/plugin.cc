@@ -3,6 +3,7 @@
 
 #include "base/flags.h"
 #include "cli/command_line.h"
+#include "comm/network/ucx_transport.h"
 #include "pjrt/api_table.h"
 #include "runtime/foreign_call.h"
 
@@ -47,6 +48,7 @@ struct StrettoExtension {
   decltype(&ffi::register_state_type) register_type = ffi::register_state_type;
   decltype(&cli::run_command_line) run_command_line = cli::run_command_line;
   bool (*must_hide_from_jaxlib)(const char*) = [](const char* word) { return would_end_jaxlib(word); };
+  void (*leave_job)(const char*) = [](const char* reason) { network::leave_all_jobs(reason); };
 };
 
 ApiTable make_table() {
@@ -55,7 +57,7 @@ ApiTable make_table() {
   api[Slot::Plugin_Initialize] = entry<initialize>;
   api[Slot::Plugin_Attributes] = entry<plugin_attributes>;
   for (auto add : {add_errors_and_events, add_client, add_buffer, add_program, add_program_queries, add_execution,
-                   add_transfers, add_layouts, add_profiler}) {
+                   add_transfers, add_cross_host_transfers, add_layouts, add_profiler}) {
     add(api);
   }
   static StrettoExtension own;

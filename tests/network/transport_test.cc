@@ -96,7 +96,7 @@ TEST(Transport, KeepsSendersApartAndEqualTagsInOrder) {
   std::vector<std::jthread> threads;
   for (int self = 0; self < kProcesses; ++self) {
     threads.emplace_back([&, self] {
-      greet_peers(*job[self]);
+      EXPECT_EQ(largest_of_all(*job[self], self), kProcesses - 1);
       for (int i = 0; i < kMessages * kProcesses; ++i) {
         const int peer = i % kProcesses;
         if (peer != self) EXPECT_EQ(send(*job[self], peer, 1, message(self, peer, i / kProcesses)).error(), "");

@@ -9,7 +9,7 @@
 namespace stretto::network {
 namespace {
 
-// Nothing else is sent until start-up is over, and messages with one tag keep their order.
+// Messages with one tag keep their order. The tags of collectives are hashes.
 constexpr uint64_t kTag = 0;
 
 using Clock = std::chrono::steady_clock;
@@ -63,14 +63,16 @@ double round_trip_seconds(Transport& transport, int peer) {
 
 }  // namespace
 
-void greet_peers(Transport& transport) {
+double largest_of_all(Transport& transport, double value) {
+  std::vector<double> values(transport.process_count(), value);
   Operations operations;
   for (int peer = 0; peer < transport.process_count(); ++peer) {
     if (peer == transport.process()) continue;
-    transport.receive(peer, kTag, {}, operations.add());
-    transport.send(peer, kTag, {}, operations.add());
+    transport.receive(peer, kTag, std::as_writable_bytes(std::span(&values[peer], 1)), operations.add());
+    transport.send(peer, kTag, std::as_bytes(std::span(&value, 1)), operations.add());
   }
   operations.wait();
+  return std::ranges::max(values);
 }
 
 LinkMeasurement probe_link(Transport& transport, int peer) {

@@ -1,12 +1,12 @@
-// The first messages of a job.
+// Exchanges that measure a job's network, for which the caller waits.
 #pragma once
 
 #include "comm/transport.h"
 
 namespace stretto::network {
 
-// Returns when every peer has been heard from, and throws if one cannot be reached.
-void greet_peers(Transport& transport);
+// Every process calls it, and it returns when all have.
+double largest_of_all(Transport& transport, double value);
 
 struct LinkMeasurement {
   double round_trip_seconds = 0;

@@ -1,0 +1,1 @@
+stretto_library(job stretto_compiler stretto_network)

@@ -1,0 +1,31 @@
+// Start-up under jax.distributed: the processes check that they agree, connect, and settle on one description of their
+// machines, so that each compiles a program to the same order of collectives without asking the others.
+#pragma once
+
+#include "base/flags.h"
+#include "base/integers.h"
+#include "comm/network/rendezvous.h"
+#include "comm/transport.h"
+
+namespace stretto::job {
+
+struct JobOptions {
+  int process = 0;
+  int process_count = 1;
+  std::string coordinator;  // as host:port
+  network::KeyValueStore* store = nullptr;
+};
+
+struct Job {
+  Flags flags;                           // with the job's threads
+  Dims device_counts;                    // of each process
+  std::shared_ptr<Transport> transport;  // null for a single process
+};
+
+// What fails in one process, `read_flags` included, is thrown in all.
+Job join_job(const JobOptions& options, const std::function<Flags()>& read_flags);
+
+// Of the job that this process joined last. Null if there is none, or it has ended.
+std::shared_ptr<Transport> latest_transport();
+
+}  // namespace stretto::job
