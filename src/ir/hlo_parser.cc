@@ -50,6 +50,10 @@ Extent measure(const Computation& computation) {
 struct Context {
   Scanner scanner;
   std::vector<std::string>* warnings;
+  TextDevices devices;
+  // XLA's attribute `sharding` constrains a value only in a module that is still to be partitioned.
+  bool applies_shardings = false;
+  bool has_shardings = false;
   OriginReader origins;
   std::unordered_map<std::string_view, Callee> callees;
   int64_t copies = 0;
@@ -82,7 +86,8 @@ struct Context {
 
 class ComputationParser {
  public:
-  explicit ComputationParser(Context& context) : context_(context), scanner_(context.scanner) {}
+  ComputationParser(Context& context, bool is_entry)
+      : context_(context), scanner_(context.scanner), is_entry_(is_entry) {}
 
   Callee parse(std::string_view name) {
     computation_->name = name;
@@ -90,11 +95,13 @@ class ComputationParser {
     scanner_.expect("{");
     const NamedValue* root = nullptr;
     const NamedValue* last = nullptr;
+    Shardings root_shardings;
     do {
       Scanner start = scanner_;
       const bool is_root = scanner_.accept_word("ROOT");
       if (is_root && root != nullptr) start.expected("only one ROOT in a computation");
       at_place(start, [&] { last = &read_instruction(); });
+      if (root == nullptr) root_shardings = line_shardings_;
       if (is_root) root = last;
     } while (scanner_.peek() != '}');
     if (root == nullptr) root = last;
@@ -102,10 +109,44 @@ class ComputationParser {
     std::vector<Shape> parameters = number_parameters();
     scanner_.expect("}");
     FieldReader::after_commas(scanner_);
-    return {std::move(computation_), std::move(parameters), root->written.shape};
+    Shardings parameter_shardings;
+    for (const Instruction* parameter : computation_->parameters) parameter_shardings.push_back(stated_[parameter]);
+    return {std::move(computation_), std::move(parameters), root->written.shape, if_any(parameter_shardings),
+            if_any(root_shardings)};
   }
 
  private:
+  static Shardings if_any(const Shardings& shardings) {
+    return std::ranges::any_of(shardings, [](const auto& one) { return one.has_value(); }) ? shardings : Shardings{};
+  }
+
+  // The dimensions that a Sharding custom call leaves open.
+  static Dims unspecified_dims(const Line& line) {
+    std::optional<Scanner> field = line.fields.find("backend_config");
+    Dims dims;
+    if (field && field->accept("\"unspecified_dims=")) field->list("[", "]", [&] { dims.push_back(field->integer()); });
+    return dims;
+  }
+
+  void read_line_shardings(const Line& line, Leaves& leaves) {
+    line_shardings_.clear();
+    const std::optional<Scanner> field = line.fields.find("sharding");
+    if (!field || line.opcode == "sharding" || !gives_written_shape(line)) return;
+    line_shardings_ = read_shardings(*field, leaf_shapes(leaves), context_.devices);
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      std::optional<Sharding> sharding = line_shardings_[i];
+      if (line.opcode == "parameter") stated_[leaves[i].instruction] = sharding;
+      if (!sharding || sharding->dims.empty()) continue;
+      context_.has_shardings = true;
+      if (!context_.applies_shardings || (line.opcode == "parameter" && is_entry_)) continue;
+      for (int64_t dim : unspecified_dims(line)) {
+        if (dim >= 0 && dim < std::ssize(sharding->dims)) sharding->dims[dim].is_open = true;
+      }
+      leaves[i] = {
+          builder_.make(Opcode::kSharding, {builder_.result(leaves[i].instruction, leaves[i].result)}, *sharding)};
+    }
+  }
+
   // It only repeats what the instructions say.
   void skip_signature() {
     if (scanner_.peek() != '(') return;
@@ -211,11 +252,21 @@ class ComputationParser {
     return leaves;
   }
 
-  static WrittenShape checked_shape(const Line& line, const Leaves& leaves, Scanner at_shape) {
+  static std::vector<Shape> leaf_shapes(const Leaves& leaves) {
     std::vector<Shape> shapes;
     for (const Leaf& leaf : leaves) shapes.push_back(leaf.instruction->shape.result(leaf.result));
-    // What XLA writes for the start of a transfer includes its own bookkeeping.
-    const bool is_checked = line.written && line.opcode != "send" && line.opcode != "recv";
+    return shapes;
+  }
+
+  // What XLA writes for an operation that is under way includes its own bookkeeping.
+  static bool gives_written_shape(const Line& line) {
+    return line.opcode != "send" && line.opcode != "recv" && !line.opcode.ends_with("-start") &&
+           !line.opcode.ends_with("-update");
+  }
+
+  static WrittenShape checked_shape(const Line& line, const Leaves& leaves, Scanner at_shape) {
+    std::vector<Shape> shapes = leaf_shapes(leaves);
+    const bool is_checked = line.written && gives_written_shape(line);
     if (is_checked && leaves_of(line.written->shape) == shapes) return *line.written;
     WrittenShape inferred{Shape::of_results(std::move(shapes)), std::vector<Dims>(leaves.size())};
     if (is_checked)
@@ -246,7 +297,7 @@ class ComputationParser {
     const std::string_view name = scanner_.name(values_.empty() ? "an instruction" : "an instruction or '}'");
     scanner_.expect("=");
     if (values_.contains(name)) at_name.expected("a name that no other instruction of this computation has");
-    Line line;
+    Line line{.devices = &context_.devices};
     const Scanner shape_start = scanner_;
     if (at_shape(scanner_)) line.written = read_shape(scanner_);
     Scanner at_opcode = scanner_;
@@ -261,11 +312,16 @@ class ComputationParser {
     Leaves leaves;
     at_place(at_opcode, [&] { leaves = read_operation(line); });
     finish_line(line, name, leaves, first);
-    return values_[name] = {checked_shape(line, leaves, shape_start), std::move(leaves)};
+    WrittenShape written = checked_shape(line, leaves, shape_start);
+    read_line_shardings(line, leaves);
+    return values_[name] = {std::move(written), std::move(leaves)};
   }
 
   Context& context_;
   Scanner& scanner_;
+  bool is_entry_;
+  Shardings line_shardings_;                                                // of the line that was read last
+  std::unordered_map<const Instruction*, std::optional<Sharding>> stated_;  // of parameters
   std::unique_ptr<Computation> computation_ = std::make_unique<Computation>();
   Builder builder_{*computation_};
   std::unordered_map<std::string_view, NamedValue> values_;
@@ -285,31 +341,69 @@ Callee& read_computations(Context& context) {
     if (is_entry && entry != nullptr) start.expected("only one ENTRY");
     const std::string_view name = scanner.name("a computation");
     if (context.callees.contains(name)) start.expected("a name that no other computation has");
-    Callee callee = ComputationParser(context).parse(name);
+    Callee callee = ComputationParser(context, is_entry).parse(name);
     last = &(context.callees[name] = std::move(callee));
     if (is_entry) entry = last;
   }
   return entry != nullptr ? *entry : *last;
 }
 
+bool has_collective_outside_manual(const Computation& computation) {
+  return std::ranges::any_of(computation.instructions(), [](const auto& instruction) {
+    if (is_collective(instruction->opcode) || instruction->is(Opcode::kPartitionId)) return true;
+    return !instruction->is(Opcode::kManual) && std::ranges::any_of(instruction->bodies, [](const auto& body) {
+      return has_collective_outside_manual(*body);
+    });
+  });
+}
+
+bool is_partitioned(const FieldReader& heading, const TextDevices& devices, const Computation& entry) {
+  if (heading.find("is_partitioned")) return heading.has_word("is_partitioned", "true");
+  if (devices.count() == 1) return false;
+  return devices.partitions() == 1 || heading.find("spmd_output_sharding") ||
+         heading.has_word("is_scheduled", "true") || entry.name.ends_with("_spmd") ||
+         has_collective_outside_manual(entry);
+}
+
+// All that follows the heading.
+Module read_module(Context& context, const FieldReader& heading, Scanner start) {
+  Callee& entry = read_computations(context);
+  Module module{.entry = std::move(entry.computation)};
+  module.distribution.parameters = std::move(entry.parameter_shardings);
+  module.distribution.results = std::move(entry.result_shardings);
+  at_place(start, [&] { read_distribution(heading, context.devices, module); });
+  module.distribution.is_partitioned = is_partitioned(heading, context.devices, *module.entry);
+  if (context.devices.count() == 1 && !heading.find("parameter_shardings") && !heading.find("result_shardings"))
+    module.distribution.parameters = module.distribution.results = {};
+  if (const std::optional<Scanner> aliases = heading.find("input_output_alias")) {
+    at_place(*aliases,
+             [&] { module.donated_parameters = flat_aliases(*aliases, entry.result, tuple_of(entry.parameters)); });
+  }
+  return module;
+}
+
 }  // namespace
 
 Module parse_hlo(std::string_view text, std::string_view file_name, std::vector<std::string>* warnings) {
-  Context context{Scanner(text, file_name), warnings};
-  const Scanner start = context.scanner;
-  Module module;
+  const Scanner start(text, file_name);
+  Scanner scanner = start;
+  std::string name;
   FieldReader heading;
-  if (context.scanner.accept_word("HloModule")) {
-    module.name = context.scanner.name("the module's name");
-    heading = FieldReader::after_commas(context.scanner);
+  if (scanner.accept_word("HloModule")) {
+    name = scanner.name("the module's name");
+    heading = FieldReader::after_commas(scanner);
   }
-  Callee& entry = read_computations(context);
-  module.entry = std::move(entry.computation);
-  const std::optional<Scanner> aliases = heading.find("input_output_alias");
-  at_place(aliases.value_or(start), [&] {
-    if (aliases) module.donated_parameters = flat_aliases(*aliases, entry.result, tuple_of(entry.parameters));
-    verify(module);
-  });
+  Context context{scanner, warnings, TextDevices(heading)};
+  Module module = read_module(context, heading, start);
+  // Only the whole text tells how many devices there are and whether it is partitioned.
+  const TextDevices& devices = context.devices;
+  const bool applies_shardings = context.has_shardings && !module.distribution.is_partitioned;
+  if (devices.count() > 1 && (applies_shardings || (devices.has_used_count && !devices.is_stated()))) {
+    Context again{scanner, warnings, devices, applies_shardings};
+    module = read_module(again, heading, start);
+  }
+  module.name = name;
+  at_place(start, [&] { verify(module); });
   return module;
 }
 

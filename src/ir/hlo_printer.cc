@@ -1,5 +1,6 @@
 #include "ir/hlo_printer.h"
 
+#include "ir/hlo/devices.h"
 #include "ir/hlo/fields.h"
 #include "ir/hlo/foreign_attributes.h"
 #include "ir/hlo/literals.h"
@@ -112,7 +113,27 @@ void print_custom_call(FieldPrinter& fields, const CustomCall& call) {
   if (!call.attributes.empty()) fields.add("backend_config", print_foreign_attributes(call.attributes));
 }
 
+void print_collective(FieldPrinter& fields, Opcode opcode, const Collective& collective) {
+  // To XLA, the channel and use_global_device_ids say that the numbers are those of devices.
+  fields.add("channel_id", "1");
+  const bool is_permute = opcode == kCollectivePermute;
+  fields.add(is_permute ? "source_target_pairs" : "replica_groups", print_groups(*collective.groups, !is_permute));
+  if (has_combiner(opcode) || opcode == kAllGather) fields.add("use_global_device_ids", "true");
+  const Dims& dims = collective.dims;
+  if (has_collective_dims(opcode) && !dims.empty())
+    fields.add("dimensions", braced(dims == Dims(dims.size(), dims[0]) ? Dims{dims[0]} : dims));
+}
+
+void print_manual(FieldPrinter& fields, const Manual& manual) {
+  fields.add("axes", print_axes(manual.axes));
+  fields.add("operand_shardings", print_shardings({manual.operand_shardings.begin(), manual.operand_shardings.end()}));
+  fields.add("result_shardings", print_shardings({manual.result_shardings.begin(), manual.result_shardings.end()}));
+}
+
 void print_attributes(FieldPrinter& fields, const Instruction& instruction) {
+  if (instruction.is(kManual)) return print_manual(fields, instruction.get<Manual>());
+  if (instruction.is(kSharding)) return fields.add("sharding", print_sharding(instruction.get<Sharding>()));
+  if (is_collective(instruction.opcode)) print_collective(fields, instruction.opcode, instruction.get<Collective>());
   if (instruction.is(kCustomCall)) return print_custom_call(fields, instruction.get<CustomCall>());
   Attributes attributes = instruction.attributes;
   visit_fields(instruction.opcode, attributes, fields);
@@ -193,7 +214,7 @@ std::string print_hlo(const Module& module, PrintOptions options) {
   std::string heading = "HloModule " + legal_name(options.names ? module.name : "", "module");
   const std::string aliases = print_aliases(module.donated_parameters, ", may-alias");
   if (!aliases.empty()) heading += ", input_output_alias=" + aliases;
-  return heading + "\n\n" + print_hlo(*module.entry, options);
+  return heading + print_distribution(module.distribution) + "\n\n" + print_hlo(*module.entry, options);
 }
 
 std::string print_hlo(const Computation& computation, PrintOptions options) {

@@ -4,6 +4,11 @@
 //   cumulative(x), dimensions={0}, reverse=true, to_apply=f
 //   fusion(x...), kind=loop, calls=f            kinds are spelt without XLA's k
 //   custom-call(x...), operand_layouts={{0,1},{}}, result_layouts={{0,1}}
+//   all-gather(x, y), dimensions={0,1}, algorithm=bandwidth, timing=asynchronous      a dimension for each operand
+//   sharding(x), sharding={dims={{2:1},{?}}}    see hlo/devices.h
+//   manual(x...), axes={2:1}, operand_shardings={...}, result_shardings={...}, to_apply=f
+//   HloModule m, is_partitioned=true, devices_per_host=2 or hosts={0,1,0,1}, parameter_shardings={...},
+//   result_shardings={...}
 #pragma once
 
 #include "ir/graph.h"

@@ -1,6 +1,7 @@
 #include "ir/verifier.h"
 
 #include "ir/shape_rules.h"
+#include "ir/verifier_devices.h"
 
 namespace stretto {
 namespace {
@@ -81,6 +82,7 @@ void verify(const Module& module) {
   require(module.entry != nullptr, "the module has no entry computation");
   const Computation& entry = *module.entry;
   verify(entry);
+  verify_devices(module);
   if (module.donated_parameters.empty()) return;
   shape_rules::require_count(module.donated_parameters.size(), entry.results.size(), "donations");
   std::vector<bool> taken(entry.parameters.size());

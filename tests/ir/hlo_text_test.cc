@@ -7,6 +7,7 @@
 #include "ir/builder.h"
 #include "ir/elements.h"
 #include "ir/float_format.h"
+#include "ir/hlo/line.h"
 #include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
 #include "ir/operation_counts.h"
@@ -171,7 +172,7 @@ TEST(HloText, EveryOperationRoundTrips) {
   std::set<Opcode> seen;
   for (const auto& instruction : module.entry->instructions()) seen.insert(instruction->opcode);
 #define STRETTO_EXPECT_SEEN(opcode, name, arity, elementwise) \
-  EXPECT_TRUE(elementwise || seen.contains(Opcode::opcode)) << name;
+  EXPECT_TRUE(elementwise || hlo::is_about_devices(name) || seen.contains(Opcode::opcode)) << name;
   STRETTO_OPCODES(STRETTO_EXPECT_SEEN)
 #undef STRETTO_EXPECT_SEEN
 }
@@ -287,7 +288,7 @@ TEST(HloErrors, SayWhatIsWrong) {
       {"y = f33[] negate(z)", "expected an element type"},
       {"y = negate(w)", "expected the name of an earlier instruction"},
       {"x = negate(z)", "expected a name that no other instruction"},
-      {"y = f32[] all-reduce(z)", "not 'all-reduce'"},
+      {"y = f32[] outfeed(z)", "not 'outfeed'"},
       {"y = f32[2] negate(z)", "expected the shape that this negate gives, f32[]"},
       {"y = add(x)", "expected 2 operands for add, not 1"},
       {"y = add(x, z)", "must be f32[], not f32[2,3]"},

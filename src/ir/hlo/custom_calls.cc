@@ -7,7 +7,7 @@
 namespace stretto::hlo {
 namespace {
 
-// On one device these only hand on their operands.
+// These only hand on their operands. The parser sees to the attribute `sharding`, which any line may have.
 constexpr std::string_view kAnnotations[] = {"Sharding",
                                              "LayoutConstraint",
                                              "annotate_device_placement",
@@ -17,18 +17,13 @@ constexpr std::string_view kAnnotations[] = {"Sharding",
                                              "MoveToHost",
                                              "MoveToDevice"};
 
-bool has_word(const FieldReader& fields, std::string_view name, std::string_view word) {
-  std::optional<Scanner> value = fields.find(name);
-  return value && value->accept_word(word);
-}
-
 std::vector<ForeignAttribute> read_configuration(const FieldReader& fields) {
   std::optional<Scanner> value = fields.find("backend_config");
   if (!value) return {};
   // The older interfaces hand over an opaque string or JSON.
   Scanner inside = *value;
   const bool is_dictionary = inside.accept("{") && inside.peek() != '"';
-  if (!is_dictionary && !has_word(fields, "api_version", "API_VERSION_TYPED_FFI")) return {};
+  if (!is_dictionary && !fields.has_word("api_version", "API_VERSION_TYPED_FFI")) return {};
   if (value->peek() != '"') return read_foreign_attributes(*value);
   const std::string text = Scanner(*value).quoted();
   try {
@@ -71,6 +66,12 @@ Dims read_aliased_operands(const Line& line) {
 Leaves append_custom_call(Builder& builder, const Line& line) {
   CustomCall call{line.fields.get("custom_call_target").quoted()};
   Builder::Values operands = values_of(builder, line.operands);
+  const bool changes_view =
+      call.target.ends_with("Shape") && (call.target.starts_with("SPMD") || call.target.starts_with("xla.sdy."));
+  if (changes_view && line.written && leaves_of(line.written->shape) != shapes_of(operands)) {
+    fail(ErrorCode::kUnimplemented,
+         "expected manual(...) in place of {}, or the module as XLA has it after partitioning", call.target);
+  }
   if (contains(std::span(kAnnotations), call.target)) return as_leaves(operands);
   const WrittenShape& written = written_shape(line);
   const std::vector<Shape> results = leaves_of(written.shape);
@@ -79,7 +80,7 @@ Leaves append_custom_call(Builder& builder, const Line& line) {
   }
   call.attributes = read_configuration(line.fields);
   call.aliased_operands = read_aliased_operands(line);
-  call.has_side_effect = has_word(line.fields, "custom_call_has_side_effect", "true");
+  call.has_side_effect = line.fields.has_word("custom_call_has_side_effect", "true");
   const std::optional<Scanner> constraints = line.fields.find("operand_layout_constraints");
   if (!constraints) {
     call.operand_layouts = read_layouts(line.fields, "operand_layouts");

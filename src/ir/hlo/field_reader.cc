@@ -46,7 +46,11 @@ void FieldReader::skip_field(Scanner& scanner) {
   if (fields_.size() == kMaxFields) start.reject(fmt::format("expected no more than {} attributes", kMaxFields));
   scanner.expect("=");
   fields_.emplace_back(name, scanner);
+  const bool is_mesh = Scanner(scanner).accept("mesh[");
   scanner.skip_value();
+  // Groups along a mesh's axes are the one value with spaces in it.
+  if (Scanner next = scanner; is_mesh && next.accept(",") && next.accept("device_ids=")) (scanner = next).skip_value();
+  if (is_mesh && scanner.peek() == '{') scanner.skip_value();
 }
 
 FieldReader FieldReader::after_commas(Scanner& scanner) {
@@ -76,6 +80,11 @@ Scanner FieldReader::get(std::string_view name) const {
   const std::optional<Scanner> value = find(name);
   if (!value) fail(ErrorCode::kInvalidArgument, "expected the attribute '{}'", name);
   return *value;
+}
+
+bool FieldReader::has_word(std::string_view name, std::string_view word) const {
+  std::optional<Scanner> value = find(name);
+  return value && value->accept_word(word);
 }
 
 void FieldReader::integer(std::string_view name, int64_t& value, std::optional<int64_t> usual) {

@@ -16,6 +16,7 @@ class FieldReader final : public FieldVisitor {
   // A scanner at the field's value.
   std::optional<Scanner> find(std::string_view name) const;
   Scanner get(std::string_view name) const;
+  bool has_word(std::string_view name, std::string_view word) const;
 
   void integer(std::string_view name, int64_t& value, std::optional<int64_t> usual) override;
   void word(std::string_view name, int& value, const std::vector<std::string_view>& words,

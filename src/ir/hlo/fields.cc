@@ -85,6 +85,11 @@ void visit(FieldVisitor& visitor, Triangular& triangular) {
   choice(visitor, "transpose_a", triangular.transpose, {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"});
 }
 
+void visit(FieldVisitor& visitor, Collective& collective) {
+  choice(visitor, "algorithm", collective.algorithm, {"undecided", "latency_bound", "bandwidth"}, 0);
+  choice(visitor, "timing", collective.timing, {"undecided", "synchronous", "asynchronous"}, 0);
+}
+
 }  // namespace
 
 void visit_fields(Opcode opcode, Attributes& attributes, FieldVisitor& visitor) {
@@ -143,7 +148,7 @@ void visit_fields(Opcode opcode, Attributes& attributes, FieldVisitor& visitor) 
     case kFusion:
       return choice(visitor, "kind", hold<Fusion>(attributes).kind, {"loop", "unrolled", "routine"});
     default:
-      return;
+      if (is_collective(opcode)) visit(visitor, hold<Collective>(attributes));
   }
 }
 
@@ -151,6 +156,7 @@ std::vector<std::string_view> body_fields(Opcode opcode) {
   // clang-format off
   switch (opcode) {
     case kCumulative: case kReduce: case kReduceWindow: case kScatter: case kSort: return {"to_apply"};
+    case kAllReduce: case kManual: case kReduceScatter: return {"to_apply"};
     case kSelectAndScatter: return {"select", "scatter"};
     case kWhile: return {"condition", "body"};
     case kConditional: return {"branch_computations"};

@@ -23,10 +23,11 @@ class FieldVisitor {
 };
 
 // Gives `attributes` the alternative that `opcode` carries, if it has not, and visits its fields.
-// Parameters, constants and custom calls are left to the caller.
+// Parameters, constants, custom calls and whatever names devices are left to the caller.
 void visit_fields(Opcode opcode, Attributes& attributes, FieldVisitor& visitor);
 
-// The fields that name an operation's bodies, in order. A conditional's one field is a list.
+// The fields that name an operation's bodies, in order. A conditional's one field is a list, and a collective's
+// stands for its combiner.
 std::vector<std::string_view> body_fields(Opcode opcode);
 
 // Of a gather's or scatter's operands. It is the graph's only index_vector_dim.
@@ -37,7 +38,7 @@ inline int64_t last_dim_of_indices(const std::vector<Instruction*>& operands) {
 // The parts of window={...} that hold one number for each dimension. Padding and reversal are the others.
 struct WindowField {
   std::string_view name;
-  int64_t WindowDim::* member;
+  int64_t WindowDim::*member;
 };
 inline constexpr WindowField kWindowFields[] = {{"size", &WindowDim::size},
                                                 {"stride", &WindowDim::stride},
@@ -48,8 +49,8 @@ inline constexpr WindowField kWindowFields[] = {{"size", &WindowDim::size},
 struct LabelGroup {
   std::string_view before;
   std::string_view letters;
-  int64_t Convolution::* lettered[2];
-  Dims Convolution::* spatial;
+  int64_t Convolution::*lettered[2];
+  Dims Convolution::*spatial;
 };
 inline constexpr LabelGroup kLabelGroups[] = {
     {"", "bf", {&Convolution::input_batch, &Convolution::input_feature}, &Convolution::input_spatial},

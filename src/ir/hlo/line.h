@@ -1,8 +1,7 @@
 // One instruction of HLO text, read but not yet part of the graph.
 #pragma once
 
-#include "ir/builder.h"
-#include "ir/hlo/field_reader.h"
+#include "ir/hlo/devices.h"
 #include "ir/hlo/shapes.h"
 
 namespace stretto::hlo {
@@ -26,12 +25,14 @@ struct Line {
   std::string_view opcode;
   std::vector<const NamedValue*> operands;
   FieldReader fields;
+  TextDevices* devices = nullptr;
 };
 
 struct Callee {
   std::unique_ptr<Computation> computation;
   std::vector<Shape> parameters;  // as written, tuples and all
   Shape result;
+  Shardings parameter_shardings, result_shardings;  // by leaf; empty if the text gives none
 };
 
 // Reads a computation's name, and gives that computation for copying.
@@ -40,6 +41,9 @@ using FindCallee = std::function<const Callee&(Scanner&)>;
 // Appends what the line means, unless it is a parameter or a constant. The caller verifies what was appended.
 Leaves append_line(Builder& builder, const Line& line, const FindCallee& find_callee);
 Leaves append_custom_call(Builder& builder, const Line& line);
+// Collectives, partition-id, replica-id, sharding and manual.
+bool is_about_devices(std::string_view opcode);
+Leaves append_device_operation(Builder& builder, const Line& line, const FindCallee& find_callee);
 
 // Whether it is an operation that `append_line` or the parser knows.
 bool is_supported_opcode(std::string_view opcode);

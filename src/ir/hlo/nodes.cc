@@ -1,7 +1,9 @@
 #include "ir/hlo/nodes.h"
 
+#include <map>
 #include <unordered_map>
 
+#include "ir/collectives.h"
 #include "ir/hlo/shapes.h"
 #include "ir/shape_inference.h"
 
@@ -33,6 +35,7 @@ struct NodeModule {
   Naming naming;
   std::vector<NodeComputation> computations;
   UniqueNames computation_names, node_names;
+  std::map<std::pair<Opcode, ElementType>, int64_t> combiners;  // their positions
 };
 
 class Unflattener {
@@ -103,6 +106,16 @@ class Unflattener {
     return joined({positions_[instruction.operands[0]->id]}, Dims(instruction.bodies.size(), arguments));
   }
 
+  int64_t combiner_position(const Instruction& collective) {
+    const std::pair key(collective.get<Collective>().combiner, collective.operands[0]->shape.type);
+    if (!module_.combiners.contains(key)) {
+      const std::shared_ptr<const Computation> body = binary_body(key.first, key.second);
+      module_.combiners[key] = Unflattener(module_).run(*body, false, name_of(key.first));
+      module_.computations.back().made = body;
+    }
+    return module_.combiners[key];
+  }
+
   int64_t add_instruction(const Instruction& instruction) {
     if (instruction.is(kSend) || instruction.is(kRecv)) return add_transfer(instruction);
     const int64_t number = instruction.is(kGetTupleElement) ? instruction.position() : 0;
@@ -113,6 +126,7 @@ class Unflattener {
     for (const auto& body : instruction.bodies) {
       nodes_[position].callees.push_back(Unflattener(module_).run(*body, takes_one_operand, role));
     }
+    if (has_combiner(instruction.opcode)) nodes_[position].callees.push_back(combiner_position(instruction));
     return position;
   }
 
@@ -146,7 +160,8 @@ std::vector<NodeComputation> to_nodes(const Computation& entry, Naming naming) {
 
 std::string legal_name(std::string_view name, std::string_view fallback) {
   std::string legal(name.empty() ? fallback : name);
-  std::replace_if(legal.begin(), legal.end(), [](char c) { return !is_word_character(c); }, '_');
+  std::replace_if(
+      legal.begin(), legal.end(), [](char c) { return !is_word_character(c); }, '_');
   return is_word_start(legal[0]) ? legal : "_" + legal;
 }
 

@@ -21,6 +21,7 @@ struct NodeComputation {
   std::string name;
   std::vector<Node> nodes;
   int64_t root = 0;
+  std::shared_ptr<const Computation> made;  // holds the sources, if it stands for a collective's combiner
 };
 
 enum class Naming : uint8_t { kFresh, kUniqueInComputation, kUniqueInModule };

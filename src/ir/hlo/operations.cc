@@ -15,6 +15,13 @@ using Values = Builder::Values;
 constexpr std::string_view kDissolved[] = {"add-dependency",     "bitcast", "call",      "domain",    "fma",
                                            "get-dimension-size", "map",     "recv-done", "send-done", "tuple"};
 
+// What `opcode` is the start, update or done of, if it ends in `suffix`. Empty otherwise.
+std::string_view step_of(std::string_view opcode, std::string_view suffix) {
+  if (!opcode.ends_with(suffix)) return {};
+  opcode.remove_suffix(suffix.size());
+  return opcode == "async" || opcode == "call" || opcode_named(opcode) ? opcode : std::string_view();
+}
+
 // Whether the graph can take it just as it was written.
 bool is_canonical(const Instruction& instruction) {
   try {
@@ -34,6 +41,7 @@ class LineAppender {
       : builder_(builder), line_(line), find_callee_(find_callee) {}
 
   Leaves append() {
+    if (is_about_devices(line_.opcode)) return append_device_operation(builder_, line_, find_callee_);
     const std::optional<Opcode> opcode = opcode_named(line_.opcode);
     if (!opcode) return dissolve();
     if (opcode == kCustomCall) return append_custom_call(builder_, line_);
@@ -121,8 +129,23 @@ class LineAppender {
     return canonical::from_memory_order(builder_, builder_.reshape(source, target.dims), written.layouts[0]);
   }
 
+  // The start of an asynchronous operation does all of it, and its later steps hand that on.
+  Leaves start(std::string_view opcode) {
+    if (opcode == "async") return inline_call("calls");
+    if (opcode == "parameter" || opcode == "constant") fail(ErrorCode::kInvalidArgument, "a {} has no start", opcode);
+    Line whole = line_;
+    whole.opcode = opcode;
+    if (line_.written && opcode != "all-reduce") {
+      const LeafRange range = find_part(line_.written->shape, {opcode == "copy" ? 0 : 1});
+      const auto layouts = line_.written->layouts.begin() + range.first;
+      whole.written = {line_.written->shape.parts[opcode == "copy" ? 0 : 1], {layouts, layouts + range.count}};
+    }
+    return append_line(builder_, whole, find_callee_);
+  }
+
   Leaves dissolve() {
     const std::string_view opcode = line_.opcode;
+    if (const std::string_view started = step_of(opcode, "-start"); !started.empty()) return start(started);
     if (opcode == "call") return inline_call("to_apply");
     if (opcode == "fma") {
       Value lhs = array(0);
@@ -278,7 +301,9 @@ class LineAppender {
 }  // namespace
 
 bool is_supported_opcode(std::string_view opcode) {
-  return opcode_named(opcode) || contains(std::span(kDissolved), opcode);
+  const auto is_step = [&](std::string_view suffix) { return !step_of(opcode, suffix).empty(); };
+  return opcode_named(opcode) || contains(std::span(kDissolved), opcode) || is_about_devices(opcode) ||
+         is_step("-start") || is_step("-update") || is_step("-done");
 }
 
 Leaves append_line(Builder& builder, const Line& line, const FindCallee& find_callee) {
