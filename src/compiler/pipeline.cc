@@ -10,6 +10,7 @@
 #include "passes/layout.h"
 #include "passes/prologue.h"
 #include "passes/simplify.h"
+#include "spmd/partition.h"
 
 namespace stretto {
 
@@ -30,6 +31,7 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
     run();
   };
   dumps.write("before_optimizations", module);
+  pass("partition", [&] { partition(module, flags); });
   if (!machine) return make_interpreted_executable(std::move(module), subnormals);
 
   const auto panel_width = [&](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, *machine); };

@@ -63,7 +63,7 @@ Value spread_over_windows(Builder& builder, Value per_window, Value filler, cons
 
 }  // namespace
 
-Value expand_select_and_scatter(Builder& builder, const Instruction& instruction) {
+Value expand_select_and_scatter(Builder& builder, const Instruction& instruction, Value is_present) {
   Value operand = instruction.operands[0];
   Value source = instruction.operands[1];
   Value init = instruction.operands[2];
@@ -73,7 +73,8 @@ Value expand_select_and_scatter(Builder& builder, const Instruction& instruction
   Value places = places_of(builder, dims);
   Value nowhere = full_of_integer(builder, {places->shape.type}, kNowhere);
   Value unread = builder.constant(Literal(Shape{operand->shape.type}));
-  Value selected = builder.result(builder.make(Opcode::kReduceWindow, {operand, places, unread, nowhere}, window,
+  Value offered = is_present == nullptr ? places : builder.select(is_present, places, builder.broadcast(nowhere, dims));
+  Value selected = builder.result(builder.make(Opcode::kReduceWindow, {operand, offered, unread, nowhere}, window,
                                                only_body(picking_body(instruction.body(0), places->shape.type))),
                                   1);
   if (windows_are_disjoint(window)) {

@@ -1,7 +1,7 @@
 // Each operation here combines whole rows at a time, where a row holds one term for each output.
 #include <bit>
 
-#include "numerics/elementwise.h"
+#include "numerics/identity.h"
 #include "numerics/sum_order.h"
 #include "reference/array_function.h"
 #include "reference/operations.h"
@@ -31,15 +31,6 @@ class Terms {
   Dims starts_;
 };
 
-// The identity of `combiner` on values of `type`, in the accumulator's type.
-Literal identity_of(Opcode combiner, ElementType type) {
-  Literal identity(Shape{accumulator_type(combiner, type)});
-  ScalarGraph graph;
-  const Scalar value = identity_element(graph, combiner, identity.shape().type).value;
-  std::memcpy(identity.data(), &value.node().immediate, byte_width(value.type()));
-  return identity;
-}
-
 class TreeReduction {
  public:
   // `source` is in the accumulator's type.
@@ -47,7 +38,7 @@ class TreeReduction {
       : source_(std::move(source)),
         terms_(std::move(terms)),
         init_(std::move(init)),
-        identity_(identity_of(combiner, init_.shape().type)),
+        identity_(identity_of(combiner, source_.shape().type)),
         combine_(ArrayFunction::binary(combiner, source_.shape().type)) {}
 
   Literal run() {
@@ -188,7 +179,8 @@ Literals reduce_window(const Instruction& instruction, const Literals& operands)
   const std::optional<Opcode> combiner = tree_combiner(instruction.body());
   Literals sources;
   for (size_t array = 0; array < inits.size(); ++array) {
-    const Literal filler = combiner ? identity_of(*combiner, inits[array].shape().type) : inits[array];
+    const ElementType type = inits[array].shape().type;
+    const Literal filler = combiner ? identity_of(*combiner, accumulator_type(*combiner, type)) : inits[array];
     sources.push_back(padded(converted(operands[array], filler.shape().type), filler, padding_of(window)));
   }
   Terms terms = window_terms(window, sources[0].shape().dims, instruction.shape.result(0).dims);

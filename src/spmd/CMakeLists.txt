@@ -1,0 +1,1 @@
+stretto_library(spmd stretto_passes)
