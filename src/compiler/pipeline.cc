@@ -5,10 +5,12 @@
 #include "compiler/target_machine.h"
 #include "cpu/backend.h"
 #include "cpu/library/routine.h"
+#include "ir/unique_names.h"
 #include "passes/expand.h"
 #include "passes/fuse.h"
 #include "passes/layout.h"
 #include "passes/prologue.h"
+#include "passes/scatter_all_reduces.h"
 #include "passes/simplify.h"
 #include "spmd/partition.h"
 
@@ -36,11 +38,13 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
 
   const auto panel_width = [&](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, *machine); };
   pass("simplify", [&] { simplify(module); });
+  pass("reduce-scatter-creator", [&] { scatter_all_reduces(module); });
   pass("expand", [&] { expand(module); });
   pass("layout", [&] { lay_out(*module.entry, panel_width); });
   pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
   pass("fusion", [&] { fuse(*module.entry, cpu::has_routine, program.notes); });
   if (program.prologue) fuse(*program.prologue, cpu::has_routine, program.notes);
+  name_uniquely(*module.entry);
   dumps.between_passes("pipeline-end", module);
   auto executable = cpu::make_executable(std::move(program), *machine, subnormals, stored_code);
 

@@ -5,33 +5,18 @@
 namespace stretto {
 namespace {
 
-// An 8-bit GEMM is written as a dot of operands that were converted up, and perhaps scaled.
-ElementType type_before_widening(const Instruction& operand) {
-  const Instruction* source = &operand;
-  for (int steps = 0; steps < 6 && !source->operands.empty(); ++steps) {
-    const bool scales = source->is(Opcode::kMultiply) && source->operands[1]->is(Opcode::kBroadcast);
-    if (!scales && !source->is(Opcode::kConvert) && !source->is(Opcode::kReshape) && !source->is(Opcode::kTranspose))
-      break;
-    source = source->operands[0];
-    if (is_float(source->shape.type) && bit_width(source->shape.type) == 8) return source->shape.type;
-  }
-  return operand.shape.type;
-}
-
 GemmWork of_dot(const Instruction& dot) {
   const auto& dims = dot.get<DotDims>();
   const auto free_size = [](const Shape& shape, const Dims& batch, const Dims& contracting) {
     return product(pick(shape.dims, other_dims(shape.rank(), joined(batch, contracting))));
   };
   const Shape& lhs = dot.operands[0]->shape;
-  GemmWork work{{product(pick(lhs.dims, dims.lhs_batch)), free_size(lhs, dims.lhs_batch, dims.lhs_contracting),
-                 free_size(dot.operands[1]->shape, dims.rhs_batch, dims.rhs_contracting),
-                 product(pick(lhs.dims, dims.lhs_contracting))},
-                type_before_widening(*dot.operands[0]),
-                type_before_widening(*dot.operands[1]),
-                dot.shape.type};
-  if (bit_width(work.lhs) != bit_width(work.rhs)) work.lhs = work.rhs = lhs.type;
-  return work;
+  return {{product(pick(lhs.dims, dims.lhs_batch)), free_size(lhs, dims.lhs_batch, dims.lhs_contracting),
+           free_size(dot.operands[1]->shape, dims.rhs_batch, dims.rhs_contracting),
+           product(pick(lhs.dims, dims.lhs_contracting))},
+          lhs.type,
+          dot.operands[1]->shape.type,
+          dot.shape.type};
 }
 
 GemmWork of_convolution(const Instruction& convolution) {
@@ -90,7 +75,8 @@ std::optional<GemmWork> of_cudnn_attention(const Instruction& instruction) {
                                                                                  : nullptr;
   if (statistics != nullptr && statistics->rank() == 3) axis = queries.dims[1] == statistics->dims[2] ? 1 : 2;
   const GemmSize scores{queries.dims[0] * queries.dims[3 - axis], queries.dims[axis], keys.dims[axis], queries.dims[3]};
-  return attention(scores, queries.type, is_backward, 1);
+  const auto is_causal = [](const ForeignAttribute& it) { return it.text.find("CAUSAL") != std::string::npos; };
+  return attention(scores, queries.type, is_backward, std::ranges::any_of(call.attributes, is_causal) ? 0.5 : 1);
 }
 
 // With b batches, the three arrays hold b·m·k, b·k·n and b·m·n elements, whatever the order of their dimensions.

@@ -25,6 +25,14 @@ int pattern_of(const std::vector<Dims>& pairs) {
   return relayed == 0 ? kOneWay : returned == pairs.size() ? kMutualPairs : kTwoWay;
 }
 
+// Of the two algorithms' prices, the one asked for, or else the better.
+TransferCost choose(Algorithm algorithm, const TransferCost& latency_bound, const TransferCost& bandwidth) {
+  if (algorithm == Algorithm::kUndecided) return std::ranges::min(bandwidth, latency_bound, {}, &TransferCost::seconds);
+  return algorithm == Algorithm::kLatencyBound ? latency_bound : bandwidth;
+}
+
+}  // namespace
+
 int64_t transfer_bytes(const Instruction& collective) {
   int64_t bytes = 0;
   for (int i = 0; i < collective.shape.result_count(); ++i) {
@@ -33,14 +41,6 @@ int64_t transfer_bytes(const Instruction& collective) {
   }
   return bytes;
 }
-
-// Of the two algorithms' prices, the one asked for, or else the better.
-TransferCost choose(Algorithm algorithm, const TransferCost& latency_bound, const TransferCost& bandwidth) {
-  if (algorithm == Algorithm::kUndecided) return std::ranges::min(bandwidth, latency_bound, {}, &TransferCost::seconds);
-  return algorithm == Algorithm::kLatencyBound ? latency_bound : bandwidth;
-}
-
-}  // namespace
 
 TransferPrices::TransferPrices(const Cluster& cluster, Dims islands) : cluster_(cluster), islands_(std::move(islands)) {
   std::map<int64_t, int64_t> sizes;

@@ -7,6 +7,9 @@
 
 namespace stretto {
 
+// Of its results, but of a reduce-scatter's operands.
+int64_t transfer_bytes(const Instruction& collective);
+
 class TransferPrices {
  public:
   // `islands` has, by device, a number that it shares with those that its in-host link reaches; empty if that is all.

@@ -149,6 +149,12 @@ void set_job_cluster(std::optional<Cluster> cluster) {
 
 std::unique_ptr<CostModel> cost_model_for(const Machine& machine, const Module& module, const Flags& flags,
                                           Probe probe) {
+  // A profile's names are those of the finished structure.
+  if (probe == Probe::kIgnore && !flags.profile_path.empty()) {
+    Flags without_profile = flags;
+    without_profile.profile_path = {};
+    return cost_model_for(machine, module, without_profile, probe);
+  }
   const Distribution& distribution = module.distribution;
   const Dims& hosts = *distribution.hosts;
   std::optional<Cluster> job;

@@ -118,7 +118,9 @@ struct Gain {
 
 struct Search {
   Plan best;
-  std::vector<Gain> gains;  // empty if nothing beats the flags given
+  std::vector<Gain> gains;   // empty if nothing beats the flags given
+  std::vector<Gain> kept;    // flags that were given and that stay, which have no gain
+  double start_seconds = 0;  // with the flags given; on GPUs, the others are at XLA's defaults
   int64_t settings_tried = 0;
 };
 

@@ -79,6 +79,10 @@ Leaves append_custom_call(Builder& builder, const Line& line) {
     return results_of(builder.make(Opcode::kTopK, operands, TopK{results[0].dims.back()}));
   }
   call.attributes = read_configuration(line.fields);
+  // The cost model reads cuDNN's JSON for the mask of an attention.
+  if (auto json = line.fields.find("backend_config");
+      json && call.attributes.empty() && call.target.starts_with("__cudnn"))
+    call.attributes.push_back({.name = "backend_config", .text = std::string(json->value_text())});
   call.aliased_operands = read_aliased_operands(line);
   call.has_side_effect = line.fields.has_word("custom_call_has_side_effect", "true");
   const std::optional<Scanner> constraints = line.fields.find("operand_layout_constraints");

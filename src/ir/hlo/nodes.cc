@@ -1,35 +1,15 @@
 #include "ir/hlo/nodes.h"
 
 #include <map>
-#include <unordered_map>
-
 #include "ir/collectives.h"
 #include "ir/hlo/shapes.h"
 #include "ir/shape_inference.h"
+#include "ir/unique_names.h"
 
 namespace stretto::hlo {
 namespace {
 
 using enum Opcode;
-
-class UniqueNames {
- public:
-  std::string take(const std::string& wanted) {
-    std::string name = wanted;
-    while (is_keyword(name) || repeats_.contains(name)) name = fmt::format("{}.{}", wanted, ++repeats_[wanted]);
-    repeats_[name] = 0;
-    return name;
-  }
-
- private:
-  static bool is_keyword(std::string_view name) {
-    constexpr std::string_view kKeywords[] = {"ENTRY", "ROOT",    "HloModule",  "true",   "false",  "inf",
-                                              "nan",   "maximal", "replicated", "manual", "unknown"};
-    return contains(std::span(kKeywords), name) || element_type_named(name);
-  }
-
-  std::unordered_map<std::string, int> repeats_;
-};
 
 struct NodeModule {
   Naming naming;

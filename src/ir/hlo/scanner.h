@@ -45,6 +45,8 @@ class Scanner {
   void skip_value();
   // A scanner that ends where that value does.
   Scanner value() const;
+  // The text of that value.
+  std::string_view value_text() const { return value().text_.substr(offset_); }
 
   // Calls `item` for each of the comma-separated things between two brackets.
   template <typename Item>
