@@ -16,12 +16,14 @@ struct Placement {
 // One for each client. Any thread may call it.
 class Fabric {
  public:
-  // `transport` is null in a job of one process. The flags that shape messages are the same in all processes.
-  Fabric(std::shared_ptr<Transport> transport, const Flags& flags);
+  // `transport` is null in a job of one process.
+  explicit Fabric(std::shared_ptr<Transport> transport);
 
   // Once for each loaded program; it waits for no peer. `module` is the executable's, and must outlive the runs.
-  // Processes whose `fingerprint` differs fail when they run. What it returns may outlive the fabric.
-  std::shared_ptr<const Ensemble> connect(const Module& module, Placement placement, uint64_t fingerprint) const;
+  // Processes fail as they run if they differ in `fingerprint` or in a flag that shapes messages. What it returns may
+  // outlive the fabric.
+  std::shared_ptr<const Ensemble> connect(const Module& module, const Placement& placement, uint64_t fingerprint,
+                                          const Flags& flags) const;
 
   struct State;
 

@@ -1,10 +1,12 @@
 #include "compiler/pipeline.h"
 
+#include "comm/choose_algorithms.h"
 #include "compiler/dump.h"
 #include "compiler/interpreted_executable.h"
 #include "compiler/target_machine.h"
 #include "cpu/backend.h"
 #include "cpu/library/routine.h"
+#include "cpu/local_cluster.h"
 #include "ir/unique_names.h"
 #include "passes/expand.h"
 #include "passes/fuse.h"
@@ -40,6 +42,8 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   pass("simplify", [&] { simplify(module); });
   pass("reduce-scatter-creator", [&] { scatter_all_reduces(module); });
   pass("expand", [&] { expand(module); });
+  pass("collective-algorithms",
+       [&] { choose_algorithms(module, flags, *cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore)); });
   pass("layout", [&] { lay_out(*module.entry, panel_width); });
   pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
   pass("fusion", [&] { fuse(*module.entry, cpu::has_routine, program.notes); });

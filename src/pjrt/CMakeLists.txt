@@ -1,10 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(stretto_pjrt MODULE ${sources})
 target_link_libraries(stretto_pjrt PRIVATE stretto_cli stretto_compiler stretto_import stretto_job)
-if(TARGET stretto_comm)
-  target_link_libraries(stretto_pjrt PRIVATE stretto_comm)
-  set_source_files_properties(without_collectives.cc PROPERTIES COMPILE_DEFINITIONS STRETTO_HAS_COLLECTIVES)
-endif()
 
 # One exported symbol keeps Stretto's LLVM apart from jaxlib's. The build id names the build in cache keys.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

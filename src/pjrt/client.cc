@@ -64,7 +64,7 @@ void create(CreateArgs& args) {
   client->version = describe_target(client->flags);
   client->process = options.process;
   client->transport = job.transport;
-  client->fabric = std::make_unique<Fabric>(job.transport, client->flags);
+  client->fabric = std::make_unique<Fabric>(job.transport);
   add_devices(*client, job.device_counts);
   args.client = client.release();
 }

@@ -63,7 +63,7 @@ ProgramHandle* load(Client& client, const StoredProgram& stored) {
                                                     flags.threads > 0 ? flags.threads : available_cores());
   const Module& compiled = program->executable().module();
   if (device_count > 1 && !program->devices.empty()) {
-    program->ensemble = client.fabric->connect(compiled, {program->device_ids, processes}, shared_fingerprint);
+    program->ensemble = client.fabric->connect(compiled, {program->device_ids, processes}, shared_fingerprint, flags);
   }
   program->parameters = {compiled.entry->parameters, compiled.distribution.parameters, device_count,
                          signature.parameters};

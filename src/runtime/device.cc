@@ -1,7 +1,10 @@
 #include "runtime/device.h"
 
 #include <chrono>
+#include <thread>
 
+#include "runtime/core_share.h"
+#include "runtime/process_generation.h"
 #include "runtime/trace.h"
 
 namespace stretto {
@@ -9,6 +12,8 @@ namespace {
 
 // Waking the device's thread and then the caller costs tens of microseconds, which only longer programs repay.
 constexpr double kBriefSeconds = 2e-3;
+// Devices that run at once take turns, where on their own threads they would run side by side.
+constexpr double kBriefSecondsTogether = 200e-6;
 // An estimate below this is believed, which saves reading the clock.
 constexpr double kTrivialSeconds = 2e-6;
 // Bounds the inputs that a caller who runs ahead keeps alive.
@@ -24,13 +29,29 @@ void for_each_instruction(const Computation& computation, const std::function<vo
   }
 }
 
+// Every device gets the runs that it shares with others in one order, so none waits for a run behind another.
+struct LaunchOrder {
+  std::mutex mutex;
+};
+
 }  // namespace
+
+struct Device::Job {
+  LaunchRequest launch;
+  Launched launched;
+  std::shared_ptr<Communicator> communicator;
+  int cores = 0;  // that it holds while it computes; on the caller's thread, none
+  ThreadPool* team = nullptr;
+  bool outlasts_shutdown = false;
+};
 
 class LoadedProgram::Calls : public HostCalls {
  public:
   Calls(const LoadedProgram& program, HostCalls* transfers) : program_(program), transfers_(transfers) {}
 
   void call(const Instruction& instruction, std::span<void* const> operands, std::span<void* const> results) override {
+    // The host may wait for other programs.
+    const CoreShare::Pause pause;
     if (instruction.is(Opcode::kCustomCall)) return program_.foreign_calls_.at(&instruction)->run(operands, results);
     STRETTO_CHECK(transfers_ != nullptr);
     transfers_->call(instruction, operands, results);
@@ -42,7 +63,7 @@ class LoadedProgram::Calls : public HostCalls {
 };
 
 LoadedProgram::LoadedProgram(std::unique_ptr<Executable> executable, int threads)
-    : executable_(std::move(executable)), seconds_(executable_->stats().seconds) {
+    : executable_(std::move(executable)), threads_(std::max(threads, 1)), seconds_(executable_->stats().seconds) {
   const Module& module = executable_->module();
   for_each_instruction(*module.entry, [&](const Instruction& instruction) {
     if (instruction.is(Opcode::kSend) || instruction.is(Opcode::kRecv)) has_transfers_ = true;
@@ -77,7 +98,9 @@ bool Device::runs_at_once(const LaunchRequest& launch) {
   return true;
 }
 
-void Device::run(const LaunchRequest& launch, const std::vector<Storage::Ref>& results) const {
+void Device::run(const Job& job) const {
+  const LaunchRequest& launch = job.launch;
+  const std::vector<Storage::Ref>& results = job.launched.results;
   const LoadedProgram& program = *launch.program;
   const size_t arity = launch.arguments.size();
   std::vector<void*> pointers(arity + results.size());
@@ -96,45 +119,107 @@ void Device::run(const LaunchRequest& launch, const std::vector<Storage::Ref>& r
     pointers[arity + i] = results[i]->data();
   }
 
+  std::optional<CoreShare> share;
+  if (job.cores > 0) share.emplace(job.cores, program.threads_, job.team);
   using Clock = std::chrono::steady_clock;
   LoadedProgram::Calls calls(program, launch.transfers);
   const std::unique_ptr<StepObserver> observer = trace_run(program.executable().module());
   const Clock::time_point start = program.worth_timing_ ? Clock::now() : Clock::time_point();
-  program.executable().run(std::span(pointers).first(arity), std::span(pointers).subspan(arity),
-                           {&calls, observer.get(), &cancelled_});
+  program.executable().run(
+      std::span(pointers).first(arity), std::span(pointers).subspan(arity),
+      {&calls, observer.get(), job.outlasts_shutdown ? nullptr : &cancelled_, job.communicator.get()});
   if (program.worth_timing_) {
     program.seconds_.store(std::chrono::duration<double>(Clock::now() - start).count(), std::memory_order_relaxed);
   }
 }
 
-Launched Device::launch(LaunchRequest launch) {
-  const LoadedProgram& program = *launch.program;
-  check_capacity(program.own_bytes_);
+void Device::run_and_finish(Job job) const {
+  Outcome outcome;
+  try {
+    if (cancelled_ && !job.outlasts_shutdown) fail(ErrorCode::kCancelled, "the device was shut down");
+    run(job);
+  } catch (const std::exception&) {
+    outcome = current_error();
+  }
+  if (outcome && job.communicator != nullptr) job.communicator->abort(*outcome);
+  // Lets go first, so that whoever wakes finds the arguments freed and the results fit to donate.
+  const std::shared_ptr<Event> done = job.launched.done;
+  job = {};
+  done->finish(std::move(outcome));
+}
+
+Launched Device::prepare(const LoadedProgram& program, bool runs_later) {
   Launched launched;
-  if (!runs_at_once(launch)) launched.done = std::make_shared<Event>();
+  if (runs_later) launched.done = std::make_shared<Event>();
   launched.results.reserve(program.result_bytes_.size());
   for (size_t i = 0; i < program.result_bytes_.size(); ++i) {
     launched.results.push_back(std::make_shared<Storage>(program.result_bytes_[i], launched.done));
     if (program.donors_[i] < 0 && program.result_bytes_[i] <= kEarlyResultBytes) launched.results[i]->place();
   }
+  return launched;
+}
+
+Launched Device::launch(LaunchRequest launch) {
+  check_capacity(launch.program->own_bytes_);
+  Launched launched = prepare(*launch.program, !runs_at_once(launch));
   if (launched.done == nullptr) {
-    run(launch, launched.results);
-    return launched;
+    Job job{std::move(launch), std::move(launched)};
+    run(job);
+    return std::move(job.launched);
   }
   launch.transfers = nullptr;
-  queue_.push([this, launch = std::move(launch), launched]() mutable {
-    Outcome outcome;
-    try {
-      if (cancelled_) fail(ErrorCode::kCancelled, "the device was shut down");
-      run(launch, launched.results);
-    } catch (const std::exception&) {
-      outcome = current_error();
+  queue_.push([this, job = Job{std::move(launch), launched, nullptr, 1}]() mutable { run_and_finish(std::move(job)); });
+  return launched;
+}
+
+ThreadPool& Device::team_of(int threads) { return teams_.try_emplace(threads, threads).first->second; }
+
+std::vector<Launched> Device::launch_together(const Ensemble& ensemble, std::span<Device* const> devices,
+                                              std::vector<LaunchRequest> launches) {
+  // The jobs let go of theirs as they end.
+  const std::shared_ptr<const LoadedProgram> program = launches[0].program;
+  const int count = static_cast<int>(devices.size());
+  check_capacity(std::min(program->own_bytes_, INT64_MAX / count) * count);
+  const bool is_brief = program->has_transfers_ || program->seconds_ * count <= kBriefSecondsTogether;
+  const bool at_once = !ensemble.communicates() && is_brief && std::ranges::all_of(launches, runs_at_once);
+  const bool is_queued = !at_once && !program->has_transfers_;
+  std::vector<Launched> launched;
+  launched.reserve(count);
+  for (Device* device : devices) {
+    launched.push_back(prepare(*program, !at_once));
+    if (is_queued) device->queue_.wait_for_room();
+  }
+
+  // Declared first, so that it joins them after the jobs that never started have left the run.
+  std::vector<std::jthread> threads;
+  std::vector<Job> jobs;
+  jobs.reserve(count);
+  std::unique_lock lock(of_this_process<LaunchOrder>().mutex);
+  const int cores = at_once ? 0 : std::max(program->threads_ / count, 1);
+  for (int i = 0; auto& communicator : ensemble.begin_run()) {
+    if (is_queued) launches[i].transfers = nullptr;
+    ThreadPool* team = at_once || count == 1 ? nullptr : &devices[i]->team_of(cores);
+    // Other processes may need this one's part of a run whose results nobody here wants.
+    jobs.push_back(
+        {std::move(launches[i]), launched[i], std::move(communicator), cores, team, ensemble.crosses_processes()});
+    ++i;
+  }
+  if (!is_queued) lock.unlock();
+  for (int i = 0; i < count; ++i) {
+    if (at_once) {
+      devices[i]->run(jobs[i]);
+      continue;
     }
-    // Lets go first, so that whoever wakes finds the arguments freed and the results fit to donate.
-    launch = {};
-    launched.results.clear();
-    launched.done->finish(std::move(outcome));
-  });
+    auto work = [device = devices[i], job = std::move(jobs[i])]() mutable { device->run_and_finish(std::move(job)); };
+    if (is_queued) {
+      devices[i]->queue_.push_at_once(std::move(work));
+    } else if (i + 1 < count) {
+      // A callback may launch programs and wait for them, so the devices' own threads stay free.
+      threads.emplace_back(std::move(work));
+    } else {
+      work();
+    }
+  }
   return launched;
 }
 

@@ -1,12 +1,14 @@
 // Decides where and when programs run: brief ones at once on the caller's thread, others in order on the device's.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "runtime/communicator.h"
 #include "runtime/executable.h"
 #include "runtime/foreign_call.h"
 #include "runtime/storage.h"
+#include "runtime/thread_pool.h"
 #include "runtime/work_queue.h"
 
 namespace stretto {
@@ -14,7 +16,7 @@ namespace stretto {
 // An executable with its custom calls bound.
 class LoadedProgram {
  public:
-  // Foreign functions may use `threads` threads.
+  // `threads` is how many the process may compute on.
   LoadedProgram(std::unique_ptr<Executable> executable, int threads);
 
   const Executable& executable() const { return *executable_; }
@@ -25,6 +27,7 @@ class LoadedProgram {
 
   std::unique_ptr<Executable> executable_;
   std::unordered_map<const Instruction*, std::unique_ptr<ForeignCall>> foreign_calls_;
+  int threads_;
   bool has_transfers_ = false;
   bool worth_timing_ = false;
   Dims result_bytes_, donors_;
@@ -70,9 +73,16 @@ class Device {
                                                std::vector<LaunchRequest> launches);
 
  private:
-  static bool runs_at_once(const LaunchRequest& launch);
-  void run(const LaunchRequest& launch, const std::vector<Storage::Ref>& results) const;
+  struct Job;
 
+  static bool runs_at_once(const LaunchRequest& launch);
+  static Launched prepare(const LoadedProgram& program, bool runs_later);
+  void run(const Job& job) const;
+  // Leaves the outcome in the job's event.
+  void run_and_finish(Job job) const;
+  ThreadPool& team_of(int threads);
+
+  std::map<int, ThreadPool> teams_;  // by size: the threads that compute with this device's when others run beside it
   std::atomic<bool> cancelled_ = false;
   WorkQueue queue_;
 };

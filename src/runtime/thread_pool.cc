@@ -14,41 +14,21 @@
 
 #include "base/error.h"
 #include "numerics/float_mode.h"
+#include "runtime/core_share.h"
 #include "runtime/process_generation.h"
+#include "runtime/spin.h"
 
 namespace stretto {
 namespace {
 
 constexpr auto kSpinTime = std::chrono::microseconds(300);
-constexpr int kPausesPerYield = 512;
 // A worker gives up stealing after this many empty shares in a row. The caller looks at them all.
 constexpr int kEmptySharesToGiveUp = 8;
 // Neighbouring lines are fetched in pairs.
 constexpr size_t kLinePairBytes = 128;
 
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#else
-  asm volatile("isb");
-#endif
-}
-
-// Whether `ready` came true within the time to spin. Yielding lets a thread that has work use this core.
-template <typename Condition>
-bool spin_until(const Condition& ready) {
-  std::chrono::steady_clock::time_point deadline;
-  for (bool first = true;; first = false) {
-    for (int i = 0; i < kPausesPerYield; ++i) {
-      if (ready()) return true;
-      relax();
-    }
-    const auto now = std::chrono::steady_clock::now();
-    if (first) deadline = now + kSpinTime;
-    if (now > deadline) return false;
-    std::this_thread::yield();
-  }
-}
+// A loop within a worker's task stays on that worker.
+thread_local bool is_worker = false;
 
 struct TaskRange {
   uint32_t begin = 0;
@@ -121,6 +101,7 @@ void ThreadPool::State::start_workers(uint32_t generation) {
   const auto main = [](void* self) -> void* {
     auto& state = *static_cast<State*>(self);
     pthread_setname_np(pthread_self(), "stretto-worker");
+    is_worker = true;
     state.work(++state.workers_numbered);
     return nullptr;
   };
@@ -190,7 +171,7 @@ void ThreadPool::State::work(int worker) {
   uint32_t seen = 0;
   const auto has_news = [&] { return own.job_number != seen; };
   while (!stopping) {
-    if (!spin_until(has_news)) {
+    if (!spin_until(has_news, kSpinTime)) {
       own.asleep = 1;
       if (!has_news() && !stopping) own.asleep.wait(1);
       own.asleep = 0;
@@ -232,8 +213,12 @@ int ThreadPool::size() const { return state_->size; }
 
 void ThreadPool::run(int64_t count, const void* context, Task task) {
   STRETTO_CHECK(count <= UINT32_MAX);
-  State& state = *state_;
-  const int used = static_cast<int>(std::min<int64_t>(count, state.size));
+  const CoreShare* share = CoreShare::current();
+  const bool has_team = share != nullptr && share->team() != nullptr;
+  State& state = has_team ? *share->team()->state_ : *state_;
+  // Without a team, the caller has its own core and those that no device holds.
+  const int others = has_team ? 0 : CoreShare::cores_held() - (share != nullptr ? share->cores() : 0);
+  const int used = is_worker ? 1 : static_cast<int>(std::min<int64_t>({count, size(), state.size - others}));
   const uint32_t generation = process_generation();
   if (used <= 1 || state.held_in.exchange(generation, std::memory_order_acquire) == generation) {
     for (int64_t i = 0; i < count; ++i) task(context, i, 0);
@@ -245,7 +230,7 @@ void ThreadPool::run(int64_t count, const void* context, Task task) {
   for (int owner = 0; owner < used; ++owner) state.drain(owner, 0);
   for (int owner = 0; owner < used; ++owner) {
     const auto finished = [&] { return state.shares[owner].unfinished.load(std::memory_order_acquire) == 0; };
-    while (!spin_until(finished)) std::this_thread::sleep_for(std::chrono::microseconds(1));
+    while (!spin_until(finished, kSpinTime)) std::this_thread::sleep_for(std::chrono::microseconds(1));
   }
 
   const std::exception_ptr failure = std::exchange(state.failure, nullptr);

@@ -21,7 +21,8 @@ class ThreadPool {
   // Calls body(task, worker) for each task below `count` and returns when all are done. No two calls at once have
   // the same `worker`, which is below size(). Each worker starts on its own contiguous share, the same from one call
   // to the next, and then takes from the others'. Workers compute in the caller's floating-point mode. If the pool is
-  // busy, the caller does all the work. The first exception is rethrown.
+  // busy, the caller does all the work; it also leaves alone the cores that other devices hold (`core_share.h`).
+  // The first exception is rethrown.
   template <typename Body>
   void parallel_for(int64_t count, const Body& body) {
     run(count, &body,

@@ -44,10 +44,20 @@ WorkQueue::State& WorkQueue::state() {
 }
 
 void WorkQueue::push(std::function<void()> job) {
+  wait_for_room();
+  push_at_once(std::move(job));
+}
+
+void WorkQueue::wait_for_room() {
+  State& own = state();
+  std::unique_lock lock(own.mutex);
+  own.has_room.wait(lock, [&] { return own.jobs.size() < capacity_; });
+}
+
+void WorkQueue::push_at_once(std::function<void()> job) {
   State& own = state();
   {
-    std::unique_lock lock(own.mutex);
-    own.has_room.wait(lock, [&] { return own.jobs.size() < capacity_; });
+    const std::lock_guard lock(own.mutex);
     if (own.threads.size() < thread_limit_) own.threads.emplace_back([this, &own] { work(own); });
     own.jobs.push_back(std::move(job));
   }

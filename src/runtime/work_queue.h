@@ -16,6 +16,9 @@ class WorkQueue {
 
   // Waits while `capacity` jobs have not started. A job must not throw.
   void push(std::function<void()> job);
+  // The two halves of that, for a caller that must not wait while it pushes. Jobs may then exceed the capacity.
+  void wait_for_room();
+  void push_at_once(std::function<void()> job);
 
  private:
   struct State;

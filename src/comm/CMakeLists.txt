@@ -1,0 +1,1 @@
+stretto_library(comm stretto_runtime stretto_reference stretto_cost)

@@ -1,0 +1,142 @@
+#include "comm/fabric.h"
+
+#include <cstring>
+
+#include "base/log.h"
+#include "comm/run.h"
+
+namespace stretto {
+
+// The thread ends before the transport does, since it posts messages.
+struct Fabric::State {
+  explicit State(std::shared_ptr<Transport> link) : transport(std::move(link)) {}
+  ~State() {
+    if (switchboard != nullptr) switchboard->close();
+  }
+
+  std::shared_ptr<Transport> transport;
+  std::shared_ptr<comm::Switchboard> switchboard;
+  WorkQueue transfer_thread{"stretto-transfer", 1, SIZE_MAX};
+};
+
+namespace comm {
+namespace {
+
+// One device's part in a collective. In a permute it has two: as a source and as a target.
+class MemberTransfer final : public Transfer {
+ public:
+  explicit MemberTransfer(std::shared_ptr<Run> run) : run_(std::move(run)) {}
+  ~MemberTransfer() override {
+    for (const auto& operation : operations_) {
+      if (!operation->is_over()) run_->fail({ErrorCode::kCancelled, "a device gave up a collective"}, false);
+      operation->settle();
+    }
+  }
+
+  void join(const std::vector<Seat>& seats, int64_t occurrence, std::span<void* const> operands,
+            std::span<void* const> results) {
+    operations_.reserve(seats.size());
+    for (const Seat& seat : seats) operations_.push_back(run_->join(seat, occurrence, operands, results));
+  }
+
+  void wait() override {
+    for (const auto& operation : operations_) {
+      run_->attend(*operation);
+      if (const Outcome failure = operation->settle()) throw Error(*failure);
+    }
+    operations_.clear();
+  }
+
+ private:
+  std::shared_ptr<Run> run_;
+  std::vector<std::shared_ptr<Operation>> operations_;
+};
+
+class Member final : public Communicator {
+ public:
+  Member(std::shared_ptr<Fabric::State> fabric, std::shared_ptr<Run> run, size_t local_number)
+      : fabric_(std::move(fabric)),
+        run_(std::move(run)),
+        local_number_(local_number),
+        occurrences_(run_->wiring().sites.size()) {}
+  ~Member() override { run_->leave(); }
+
+  int64_t device() const override { return run_->wiring().local_devices[local_number_]; }
+
+  std::unique_ptr<Transfer> start(const Instruction& collective, std::span<void* const> operands,
+                                  std::span<void* const> results) override {
+    const Site& site = run_->wiring().sites.at(&collective);
+    const std::vector<Seat>& seats = site.seats[local_number_];
+    const auto receives = [&](const Seat& seat) {
+      return !collective.is(Opcode::kCollectivePermute) || seat.rank == 1;
+    };
+    if (std::ranges::none_of(seats, receives)) {
+      for (int i = 0; i < collective.shape.result_count(); ++i)
+        std::fill_n(static_cast<std::byte*>(results[i]), collective.shape.result(i).bytes(), std::byte{});
+    }
+    auto transfer = std::make_unique<MemberTransfer>(run_);
+    transfer->join(seats, occurrences_[site.number]++, operands, results);
+    return transfer;
+  }
+
+  void abort(const Error& error) override { run_->fail(error, false); }
+
+ private:
+  const std::shared_ptr<Fabric::State> fabric_;  // keeps what the run points to
+  const std::shared_ptr<Run> run_;
+  const size_t local_number_;
+  Dims occurrences_;  // by site
+};
+
+class WiredEnsemble final : public Ensemble {
+ public:
+  WiredEnsemble(std::shared_ptr<Fabric::State> fabric, std::shared_ptr<const Wiring> wiring)
+      : fabric_(std::move(fabric)), wiring_(std::move(wiring)) {}
+
+  bool communicates() const override { return !wiring_->sites.empty(); }
+  bool crosses_processes() const override { return wiring_->crosses_processes; }
+
+  std::vector<std::unique_ptr<Communicator>> begin_run() const override {
+    const auto run = Run::create({wiring_, fabric_->transport.get(), &fabric_->transfer_thread},
+                                 crosses_processes() ? fabric_->switchboard.get() : nullptr);
+    std::vector<std::unique_ptr<Communicator>> members;
+    members.reserve(wiring_->local_devices.size());
+    for (size_t i = 0; i < wiring_->local_devices.size(); ++i)
+      members.push_back(std::make_unique<Member>(fabric_, run, i));
+    return members;
+  }
+
+ private:
+  const std::shared_ptr<Fabric::State> fabric_;
+  const std::shared_ptr<const Wiring> wiring_;
+};
+
+}  // namespace
+}  // namespace comm
+
+Fabric::Fabric(std::shared_ptr<Transport> transport) : state_(std::make_shared<State>(std::move(transport))) {
+  if (state_->transport == nullptr) return;
+  state_->switchboard = std::make_shared<comm::Switchboard>(*state_->transport);
+  state_->switchboard->open();
+}
+
+std::shared_ptr<const Ensemble> Fabric::connect(const Module& module, const Placement& placement, uint64_t fingerprint,
+                                                const Flags& flags) const {
+  const Transport* transport = state_->transport.get();
+  for (int64_t process : placement.processes) {
+    if (process >= 0 && process < (transport != nullptr ? transport->process_count() : 1)) continue;
+    fail(ErrorCode::kFailedPrecondition, "{} has a device in process {}, which is not in this job", module.name,
+         process);
+  }
+  auto wiring = std::make_shared<const comm::Wiring>(module, placement, transport != nullptr ? transport->process() : 0,
+                                                     fingerprint, comm::Shaping::of(flags));
+  if (wiring->crosses_processes && flags.max_reduction_shard_bytes <= flags.sparse_reduction_bytes) {
+    warn(
+        "--megascale_max_reduction_shard_size={} should be far larger than --megascale_sparse_reduction_threshold={}; "
+        "shards are kept within the first",
+        flags.max_reduction_shard_bytes, flags.sparse_reduction_bytes);
+  }
+  return std::make_shared<comm::WiredEnsemble>(state_, std::move(wiring));
+}
+
+}  // namespace stretto

@@ -1,0 +1,163 @@
+#include "comm/run.h"
+
+#include "runtime/core_share.h"
+#include "runtime/spin.h"
+
+namespace stretto::comm {
+namespace {
+
+// About what it costs to sleep and be woken, several times over.
+constexpr auto kSpinTime = std::chrono::microseconds(100);
+
+void work_with_team(Operation& operation) {
+  const auto drain = [&](int64_t /*task*/, int /*worker*/) {
+    while (operation.work_once()) {
+    }
+  };
+  const CoreShare* share = CoreShare::current();
+  if (share == nullptr) return drain(0, 0);
+  ThreadPool::shared(share->total()).parallel_for(share->cores(), drain);
+}
+
+}  // namespace
+
+std::shared_ptr<Run> Run::create(RunContext context, Switchboard* switchboard) {
+  if (switchboard != nullptr) context.id = switchboard->number_run(*context.wiring);
+  auto run = std::make_shared<Run>(std::move(context), switchboard);
+  run->context_.listener = run;
+  if (switchboard != nullptr) switchboard->announce(run->context_.id, run->wiring(), run);
+  return run;
+}
+
+Run::Run(RunContext context, Switchboard* switchboard)
+    : context_(std::move(context)), switchboard_(switchboard), devices_left_(std::ssize(wiring().local_devices)) {}
+
+std::shared_ptr<Operation> Run::join(const Seat& seat, int64_t occurrence, std::span<void* const> operands,
+                                     std::span<void* const> results) {
+  std::unique_lock lock(mutex_);
+  if (failure_) throw Error(*failure_);
+  const auto [entry, is_first] = gatherings_.try_emplace({seat.group->key, occurrence});
+  if (is_first) {
+    entry->second.operation = std::make_shared<Operation>(context_, *seat.group, occurrence);
+    std::erase_if(operations_, [](const auto& operation) { return operation->is_over(); });
+    operations_.push_back(entry->second.operation);
+  }
+  std::shared_ptr<Operation> operation = entry->second.operation;
+  if (!operation->seat(seat.rank, operands, results)) return operation;
+  stalled_devices_ -= entry->second.sleepers;
+  gatherings_.erase(entry);
+  Outcome failure;
+  for (int64_t peer : wiring().may_diverge ? seat.group->party.other_hosts() : Dims()) {
+    ++tallies_[peer].own;
+    if (!failure) failure = find_overrun(peer);
+  }
+  lock.unlock();
+  try {
+    if (!failure) operation->begin();
+  } catch (const std::exception&) {
+    failure = current_error();
+  }
+  if (failure) fail(*failure, false);
+  return operation;
+}
+
+void Run::attend(Operation& operation) {
+  if (operation.is_over()) return;
+  operation.add_attendants(1);
+  const bool is_local = !operation.party().crosses_processes();
+  const auto has_news = [&] { return operation.is_over() || operation.has_work(); };
+  while (!operation.is_over()) {
+    if (operation.has_work()) {
+      work_with_team(operation);
+      continue;
+    }
+    if (work_elsewhere(operation)) continue;
+    // Across processes, spinning would take the core from the network's thread.
+    if (is_local) spin_until([&] { return has_news() || CoreShare::anyone_waits(); }, kSpinTime);
+    if (has_news()) continue;
+    note_sleep(operation);
+    const CoreShare::Pause pause;
+    // Work that feeds a link does not wait its turn for a core.
+    do {
+      operation.sleep();
+    } while (!is_local && (operation.work_once() || !operation.is_over()));
+  }
+  operation.add_attendants(-1);
+}
+
+// Does a grain of the earliest operation that has one.
+bool Run::work_elsewhere(const Operation& awaited) {
+  std::unique_lock lock(mutex_);
+  const auto found = std::ranges::find_if(
+      operations_, [&](const auto& other) { return other.get() != &awaited && other->has_work(); });
+  if (found == operations_.end()) return false;
+  const std::shared_ptr<Operation> other = *found;
+  lock.unlock();
+  return other->work_once();
+}
+
+void Run::note_sleep(const Operation& operation) {
+  std::unique_lock lock(mutex_);
+  const auto entry =
+      std::ranges::find_if(gatherings_, [&](const auto& each) { return each.second.operation.get() == &operation; });
+  if (entry == gatherings_.end()) return;
+  ++entry->second.sleepers;
+  ++stalled_devices_;
+  const Outcome stall = find_stall();
+  lock.unlock();
+  if (stall) fail(*stall, false);
+}
+
+Outcome Run::find_stall() const {
+  if (failure_ || devices_left_ == 0 || stalled_devices_ < devices_left_) return {};
+  const auto entry = std::ranges::find_if(gatherings_, [](const auto& each) { return each.second.sleepers > 0; });
+  return Error(ErrorCode::kFailedPrecondition,
+               fmt::format("only some of a group's devices reach {}: they took different branches or numbers of trips",
+                           describe(*entry->second.operation->party().collective)));
+}
+
+Outcome Run::find_overrun(int64_t peer) const {
+  const Tally& tally = tallies_.at(peer);
+  if (tally.own <= tally.theirs) return {};
+  return Error(ErrorCode::kFailedPrecondition,
+               fmt::format("process {} finished {} without joining all collectives: the processes took different "
+                           "branches or numbers of trips",
+                           peer, wiring().name));
+}
+
+void Run::leave() {
+  std::unique_lock lock(mutex_);
+  --devices_left_;
+  const Outcome stall = find_stall();
+  const bool reports_end = devices_left_ == 0 && wiring().may_diverge && !failure_;
+  std::map<int64_t, Tally> tallies;
+  if (reports_end) tallies = tallies_;
+  lock.unlock();
+  if (stall) fail(*stall, false);
+  if (!reports_end) return;
+  for (const Neighbour& neighbour : wiring().neighbours)
+    switchboard_->report_end(context_.id, neighbour.process, tallies[neighbour.process].own);
+}
+
+void Run::peer_ended(int peer, int64_t collectives) {
+  std::unique_lock lock(mutex_);
+  tallies_[peer].theirs = collectives;
+  const Outcome overrun = find_overrun(peer);
+  lock.unlock();
+  if (overrun) fail(*overrun, false);
+}
+
+void Run::fail(const Error& error, bool names_process) {
+  std::unique_lock lock(mutex_);
+  if (failure_) return;
+  failure_ = error;
+  // Under the lock, so that a second failure finds them all failed, and by the first cause.
+  for (const auto& operation : operations_) operation->fail(error);
+  lock.unlock();
+  if (switchboard_ == nullptr) return;
+  context_.transport->cancel([id = context_.id](uint64_t tag) { return id.owns(tag); });
+  for (const Neighbour& neighbour : wiring().neighbours)
+    switchboard_->report_failure(context_.id, neighbour.process, error, names_process);
+}
+
+}  // namespace stretto::comm

@@ -1,0 +1,56 @@
+// One run of a program on this process's devices: it brings the members of each collective together, and takes a
+// failure to all that wait. Members are matched by instruction, so a start waits for nobody.
+#pragma once
+
+#include "comm/operation.h"
+
+namespace stretto::comm {
+
+class Run final : public RunListener {
+ public:
+  // `switchboard` is null unless the program crosses processes.
+  static std::shared_ptr<Run> create(RunContext context, Switchboard* switchboard);
+  Run(RunContext context, Switchboard* switchboard);
+
+  const Wiring& wiring() const { return *context_.wiring; }
+
+  // Throws if the run has failed.
+  std::shared_ptr<Operation> join(const Seat& seat, int64_t occurrence, std::span<void* const> operands,
+                                  std::span<void* const> results);
+  // Works or sleeps until the operation is over.
+  void attend(Operation& operation);
+  // Each local device calls it once, last.
+  void leave();
+
+  void fail(const Error& error, bool names_process) override;
+  void peer_ended(int peer, int64_t collectives) override;
+
+ private:
+  // An operation that some local members have yet to join.
+  struct Gathering {
+    std::shared_ptr<Operation> operation;
+    int sleepers = 0;
+  };
+  struct Tally {
+    int64_t own = 0;
+    int64_t theirs = INT64_MAX;  // once the peer has ended
+  };
+
+  bool work_elsewhere(const Operation& awaited);
+  void note_sleep(const Operation& operation);
+  // With the lock held: why the devices that are left can never go on, if so.
+  Outcome find_stall() const;
+  Outcome find_overrun(int64_t peer) const;
+
+  RunContext context_;
+  Switchboard* const switchboard_;
+  std::mutex mutex_;
+  std::map<std::pair<uint64_t, int64_t>, Gathering> gatherings_;  // by group and occurrence
+  std::vector<std::shared_ptr<Operation>> operations_;            // all that may not be over
+  int64_t devices_left_;
+  int64_t stalled_devices_ = 0;
+  std::map<int64_t, Tally> tallies_;  // of the collectives with each neighbour, if the program may diverge
+  Outcome failure_;
+};
+
+}  // namespace stretto::comm
