@@ -17,6 +17,16 @@
 #include "spmd/partition.h"
 
 namespace stretto {
+namespace {
+
+auto pass_runner(const Module& module, Dumps& dumps) {
+  return [&](std::string_view name, const auto& run) {
+    dumps.between_passes(name, module);
+    run();
+  };
+}
+
+}  // namespace
 
 std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code) {
   if (flags.interprets()) return compile_for(std::nullopt, std::move(module), flags, {});
@@ -30,31 +40,40 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   cpu::FusedProgram program{std::move(source)};
   Module& module = program.module;
   Dumps dumps(flags, module.name);
-  const auto pass = [&](std::string_view name, const auto& run) {
-    dumps.between_passes(name, module);
-    run();
-  };
+  const auto pass = pass_runner(module, dumps);
   dumps.write("before_optimizations", module);
   pass("partition", [&] { partition(module, flags); });
   if (!machine) return make_interpreted_executable(std::move(module), subnormals);
 
-  const auto panel_width = [&](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, *machine); };
   pass("simplify", [&] { simplify(module); });
   pass("reduce-scatter-creator", [&] { scatter_all_reduces(module); });
-  pass("expand", [&] { expand(module); });
-  pass("collective-algorithms",
-       [&] { choose_algorithms(module, flags, *cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore)); });
-  pass("layout", [&] { lay_out(*module.entry, panel_width); });
-  pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
-  pass("fusion", [&] { fuse(*module.entry, cpu::has_routine, program.notes); });
-  if (program.prologue) fuse(*program.prologue, cpu::has_routine, program.notes);
-  name_uniquely(*module.entry);
+  optimise(program, cpu_target(*machine, *cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore)), flags,
+           dumps);
   dumps.between_passes("pipeline-end", module);
   auto executable = cpu::make_executable(std::move(program), *machine, subnormals, stored_code);
 
   dumps.write("cpu_after_optimizations", executable->module());
   if (dumps.enabled()) dumps.write("cpu_after_optimizations-buffer-assignment", executable->describe_plan());
   return executable;
+}
+
+void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags& flags, Dumps& dumps) {
+  Module& module = program.module;
+  const auto pass = pass_runner(module, dumps);
+  pass("expand", [&] { target.expand(module); });
+  if (target.panel_width) {
+    pass("collective-algorithms", [&] { choose_algorithms(module, flags, target.costs); });
+    pass("layout", [&] { lay_out(*module.entry, target.panel_width); });
+  }
+  pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
+  pass("fusion", [&] { fuse(*module.entry, target.has_routine, program.notes); });
+  if (program.prologue) fuse(*program.prologue, target.has_routine, program.notes);
+  name_uniquely(*module.entry);
+}
+
+PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs) {
+  return {costs, expand, cpu::has_routine,
+          [machine](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, machine); }};
 }
 
 }  // namespace stretto

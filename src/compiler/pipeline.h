@@ -7,7 +7,10 @@
 #include <string_view>
 
 #include "base/flags.h"
-#include "cpu/library/machine.h"
+#include "compiler/dump.h"
+#include "cost/cost_model.h"
+#include "cpu/backend.h"
+#include "passes/layout.h"
 #include "runtime/executable.h"
 
 namespace stretto {
@@ -20,5 +23,18 @@ std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::stri
 // interpreter.
 std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module source, const Flags& flags,
                                         std::string_view stored_code = {});
+
+// What the passes know of the devices. `stretto plan` has one for GPUs too.
+struct PassTarget {
+  const CostModel& costs;  // which no probe or profile has touched
+  std::function<void(Module&)> expand;
+  std::function<bool(const Instruction&)> has_routine;
+  PanelWidth panel_width;  // empty if the devices' own libraries choose layouts and the algorithms of collectives
+};
+
+PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs);
+
+// The passes from a partitioned and simplified module to one that is ready to be scheduled.
+void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags& flags, Dumps& dumps);
 
 }  // namespace stretto

@@ -43,7 +43,7 @@ bool needs_expanding(const Computation& computation) {
                      [&](const auto& instruction) { return expand_instruction(builder, *instruction).has_value(); });
 }
 
-void remove_barriers(Computation& computation) {
+void remove_barriers_in(Computation& computation) {
   const bool changed = computation.rewrite([](Instruction& instruction) -> Value {
     const bool is_part = instruction.is(Opcode::kGetTupleElement);
     const Instruction& source = is_part ? *instruction.operands[0] : instruction;
@@ -62,7 +62,9 @@ void expand(Module& module) {
     if (needs_expanding(computation)) changed |= apply_rule(computation, expand_instruction);
   });
   if (changed) simplify(module);
-  for_each_sequence(*module.entry, remove_barriers);
+  remove_barriers(module);
 }
+
+void remove_barriers(Module& module) { for_each_sequence(*module.entry, remove_barriers_in); }
 
 }  // namespace stretto

@@ -14,4 +14,7 @@ namespace stretto {
 // `jax.checkpoint` means to compute twice.
 void expand(Module& module);
 
+// Its last step, by itself.
+void remove_barriers(Module& module);
+
 }  // namespace stretto
