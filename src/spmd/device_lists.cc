@@ -20,7 +20,7 @@ int64_t leader_of(const Axes& axes, int64_t position) {
 
 }  // namespace
 
-Groups DeviceLists::groups(const Axes& axes) {
+DeviceGroups DeviceLists::groups(const Axes& axes) {
   const auto [entry, is_new] = groups_.try_emplace(key_of(axes));
   if (!is_new) return entry->second;
   std::vector<Dims> lists;
@@ -36,18 +36,18 @@ Groups DeviceLists::groups(const Axes& axes) {
   return entry->second = std::move(lists);
 }
 
-Groups DeviceLists::pairs(const Axes& axes, const Dims& moves) {
+DeviceGroups DeviceLists::pairs(const Axes& axes, const Dims& moves) {
   const auto [entry, is_new] = pairs_.try_emplace(joined(key_of(axes), moves));
   if (!is_new) return entry->second;
   std::vector<Dims> lists;
-  const Groups all = groups(axes);
+  const DeviceGroups all = groups(axes);
   for (const Dims& group : *all) {
     for (size_t i = 0; i < moves.size(); i += 2) lists.push_back({group[moves[i]], group[moves[i + 1]]});
   }
   return entry->second = std::move(lists);
 }
 
-Groups DeviceLists::rearrangement(const Axes& from, const Axes& to, const Axes& fixed) {
+DeviceGroups DeviceLists::rearrangement(const Axes& from, const Axes& to, const Axes& fixed) {
   const auto [entry, is_new] = rearrangements_.try_emplace(joined(joined(key_of(from), key_of(to)), key_of(fixed)));
   if (!is_new) return entry->second;
   const Axes added = without(to, from);
@@ -77,7 +77,7 @@ Groups DeviceLists::rearrangement(const Axes& from, const Axes& to, const Axes& 
   return entry->second = std::move(lists);
 }
 
-Groups DeviceLists::reordering(const DeviceLists& other) const {
+DeviceGroups DeviceLists::reordering(const DeviceLists& other) const {
   std::vector<Dims> lists;
   for (int64_t position = 0; position < count_; ++position) {
     lists.push_back({device_at(position), other.device_at(position)});

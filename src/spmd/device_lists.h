@@ -4,11 +4,10 @@
 
 #include <map>
 
+#include "ir/collectives.h"
 #include "spmd/axes.h"
 
 namespace stretto::spmd {
-
-using Groups = Shared<std::vector<Dims>>;
 
 class DeviceLists {
  public:
@@ -19,20 +18,20 @@ class DeviceLists {
   const Shared<Dims>& order() const { return order_; }
 
   // The devices that differ only along `axes`, each group in the order of their shards.
-  Groups groups(const Axes& axes);
+  DeviceGroups groups(const Axes& axes);
   // In each of those groups, member moves[2 i] sends to member moves[2 i + 1].
-  Groups pairs(const Axes& axes, const Dims& moves);
+  DeviceGroups pairs(const Axes& axes, const Dims& moves);
   // Takes each shard from where `from` has it to where `to` does, which cut as many ways. None moves along `fixed`.
-  Groups rearrangement(const Axes& from, const Axes& to, const Axes& fixed);
+  DeviceGroups rearrangement(const Axes& from, const Axes& to, const Axes& fixed);
   // Takes what is at each position here to the same position there.
-  Groups reordering(const DeviceLists& other) const;
+  DeviceGroups reordering(const DeviceLists& other) const;
 
  private:
   int64_t device_at(int64_t position) const { return order_->empty() ? position : (*order_)[position]; }
 
   int64_t count_;
   Shared<Dims> order_;
-  std::map<Dims, Groups> groups_, pairs_, rearrangements_;
+  std::map<Dims, DeviceGroups> groups_, pairs_, rearrangements_;
 };
 
 }  // namespace stretto::spmd

@@ -75,6 +75,7 @@ class Propagation {
     for (size_t i = 0; i < nodes.size(); ++i) {
       const Flow::Node& node = flow_.node(nodes[i]);
       Placement placement = node.placement.evened(node.shape->dims);
+      if (given.empty() || !given[i]) placement.unreduced.clear();
       for (size_t dim = 0; dim < placement.dims.size(); ++dim) {
         const Axes stated = !given.empty() && given[i] ? mesh_.primes(given[i]->dims[dim].axes) : Axes{};
         placement.dims[dim] = mesh_.nameable(placement.dims[dim]);

@@ -67,7 +67,7 @@ Value ShardBuilder::dynamic_update_along(Value value, Value update, int64_t dim,
 
 Value ShardBuilder::position() {
   if (target_.position != nullptr) return target_.position;
-  Value device = convert(make(kPartitionId, Shape{ElementType::kU32}, {}), ElementType::kS32);
+  Value device = convert(partition_id(*this), ElementType::kS32);
   const Dims& order = *devices().order();
   if (order.empty()) return target_.position = device;
   return target_.position = reshape(dynamic_slice(constant(table_of(inverse_permutation(order))), {device}, {1}), {});
@@ -118,15 +118,15 @@ Value ShardBuilder::only_on_first(Value value, const Axes& axes) {
 }
 
 Value ShardBuilder::all_gather(Value value, const Axes& axes, int64_t dim) {
-  return make(kAllGather, {value}, Collective{devices().groups(axes), {dim}});
+  return stretto::all_gather(*this, value, devices().groups(axes), dim);
 }
 
 Value ShardBuilder::all_reduce(Value value, const Axes& axes, Opcode combiner) {
-  return make(kAllReduce, {value}, Collective{devices().groups(axes), {}, combiner});
+  return stretto::all_reduce(*this, value, devices().groups(axes), combiner);
 }
 
-Value ShardBuilder::permute(Value value, Groups pairs) {
-  return pairs->empty() ? zeros(value->shape) : make(kCollectivePermute, {value}, Collective{std::move(pairs)});
+Value ShardBuilder::permute(Value value, DeviceGroups pairs) {
+  return pairs->empty() ? zeros(value->shape) : collective_permute(*this, value, std::move(pairs));
 }
 
 }  // namespace stretto::spmd

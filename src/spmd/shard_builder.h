@@ -60,7 +60,7 @@ class ShardBuilder : public Builder {
 
   Value all_gather(Value value, const Axes& axes, int64_t dim);
   Value all_reduce(Value value, const Axes& axes, Opcode combiner);
-  Value permute(Value value, Groups pairs);
+  Value permute(Value value, DeviceGroups pairs);
 
   // Combines parts along the unreduced axes that `wanted` lacks. The result may lie nearer to `wanted`.
   Shard combine(const Shard& parts, const Placement& wanted, Opcode combiner);

@@ -110,10 +110,11 @@ std::string fault_of_runs(const Executable& executable, const Program& program, 
 
 std::string fault_of(const Program& program) {
   try {
-    const std::vector<Literal> expected = expected_results(program);
     Flags flags = flags_from_environment();
     flags.subnormals = "keep";
     flags.threads = program.threads;
+    if (program.mesh) return fault_on_devices(program, flags);
+    const std::vector<Literal> expected = expected_results(program);
     return fault_of_runs(*compile(program.module.clone(), flags), program, expected);
   } catch (const std::exception& error) {
     return fmt::format("error: {}", error.what());

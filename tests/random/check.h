@@ -1,6 +1,7 @@
 // Compares a compiled program with the interpreter.
 #pragma once
 
+#include "base/flags.h"
 #include "random/program.h"
 #include "runtime/executable.h"
 
@@ -9,6 +10,10 @@ namespace stretto::random {
 // What went wrong, or nothing if the compiled program gives the interpreter's bits, any NaN for any other, and writes
 // only to its results. Subnormals are kept; other flags come from the environment.
 std::string fault_of(const Program& program);
+
+// What `fault_of` checks of a program with a mesh. Partitioned and interpreted, it must give the results of one device,
+// and compiled, those of the interpreter. Only the first is checked if the flags ask for the interpreter.
+std::string fault_on_devices(const Program& program, const Flags& flags);
 
 // The same for a program that is already compiled, and results that are known.
 std::string fault_of_runs(const Executable& executable, const Program& program, const std::vector<Literal>& expected);

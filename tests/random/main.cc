@@ -10,6 +10,7 @@
 #include "random/arrays.h"
 #include "random/check.h"
 #include "random/literal_file.h"
+#include "random/sharding.h"
 #include "random/shrink.h"
 
 namespace stretto::random {
@@ -23,6 +24,7 @@ Compiles seeded random programs and compares them with the interpreter. Exits wi
   --count N      how many seeds (200)
   --only A,B     use only these kinds of operation
   --without A,B  leave these kinds out
+  --meshes N     if 1, spread each program over a random mesh, with random shardings (0)
   --failures N   stop after so many (1)
   --shrink N     shrink, print and save the first N failures; list the others (1)
   --timeout N    the seconds after which a program counts as hung (30)
@@ -30,6 +32,7 @@ Compiles seeded random programs and compares them with the interpreter. Exits wi
   --print S      print the program of one seed
   --file FILE    check one HLO file, in this process; its arguments come from FILE.args, or else from --first
   --threads N    for --file (1)
+  --mesh S       for --file: the seed of its mesh and shardings
 
 Flags in STRETTO_FLAGS apply, apart from the threads and subnormals. The kinds:
 )";
@@ -76,7 +79,17 @@ class Options {
 Program program_of(const Options& options, int seed) {
   std::vector<std::string> kinds = options.has("only") ? options.kinds("only") : kind_names();
   for (const std::string& name : options.kinds("without")) std::erase(kinds, name);
-  return random_program(seed, kinds);
+  Program program = random_program(seed, kinds);
+  if (options.number("meshes") != 0) program.mesh = seed;
+  return program;
+}
+
+Module as_checked(const Program& program) {
+  Module module = program.module.clone();
+  if (!program.mesh) return module;
+  make_sums_exact(module);
+  distribute(module, *program.mesh);
+  return module;
 }
 
 void save(const Program& program, const std::string& path) {
@@ -110,9 +123,9 @@ void shrink_and_report(const Options& options, Program program) {
   const std::string path = fmt::format("{}/{}.hlo", directory, program.module.name);
   make_directories(directory);
   save(program, path);
-  fmt::print("\n{}\nshrunk: {}\nrerun: random_programs --file {} --threads {}\n\n",
-             print_hlo(program.module, {.large_constants = false}), isolated_fault_of(program, timeout), path,
-             program.threads);
+  fmt::print("\n{}\nshrunk: {}\nrerun: random_programs --file {} --threads {}{}\n\n",
+             print_hlo(as_checked(program), {.large_constants = false}), isolated_fault_of(program, timeout), path,
+             program.threads, program.mesh ? fmt::format(" --mesh {}", *program.mesh) : "");
 }
 
 int check_seeds(const Options& options) {
@@ -144,11 +157,13 @@ int run(std::span<char*> words) {
   }
   const Options options(words);
   if (options.has("print")) {
-    fmt::print("{}", print_hlo(program_of(options, options.number("print")).module));
+    fmt::print("{}", print_hlo(as_checked(program_of(options, options.number("print")))));
     return 0;
   }
   if (!options.has("file")) return check_seeds(options);
-  const std::string fault = fault_of(load(options.text("file"), options.number("first"), options.number("threads", 1)));
+  Program program = load(options.text("file"), options.number("first"), options.number("threads", 1));
+  if (options.has("mesh")) program.mesh = options.number("mesh");
+  const std::string fault = fault_of(program);
   fmt::print("{}\n", fault.empty() ? "the same as the interpreter" : fault);
   return fault.empty() ? 0 : 1;
 }

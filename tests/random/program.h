@@ -13,8 +13,9 @@ struct Program {
   Module module;
   std::vector<Literal> arguments;
   int threads = 1;
+  std::optional<uint64_t> mesh;  // if set, it is checked on several devices, with the shardings of this seed
 
-  Program clone() const { return {module.clone(), arguments, threads}; }
+  Program clone() const { return {module.clone(), arguments, threads, mesh}; }
 };
 
 // The names of the kinds of operation that programs are made from.
