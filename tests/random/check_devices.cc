@@ -1,5 +1,8 @@
 // The part of `check.h` for programs on several devices.
+#include <future>
+
 #include "base/error.h"
+#include "comm/fabric.h"
 #include "compiler/pipeline.h"
 #include "ir/verifier.h"
 #include "numerics/float_mode.h"
@@ -33,6 +36,34 @@ std::string first_difference(const ByDevice& expected, const ByDevice& actual, s
   return "";
 }
 
+// Each device runs on a thread of its own.
+ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags& flags) {
+  const std::unique_ptr<Executable> executable = compile(std::move(module), flags);
+  const Module& compiled = executable->module();
+  const auto ensemble = Fabric(nullptr).connect(compiled, {count_to(std::ssize(arguments))}, 0, flags);
+  std::vector<std::unique_ptr<Communicator>> communicators = ensemble->begin_run();
+  const auto run = [&](size_t device) {
+    const std::unique_ptr<Communicator> communicator = std::move(communicators[device]);
+    std::vector<Literal> inputs, outputs;
+    std::vector<void*> input_data, output_data;
+    for (const Literal& argument : arguments[device]) {
+      input_data.push_back(inputs.emplace_back(argument.shape(), argument.data()).data());
+    }
+    for (const Instruction* result : compiled.entry->results) {
+      const int64_t donor = compiled.donated_parameters.empty() ? -1 : compiled.donated_parameters[outputs.size()];
+      outputs.push_back(donor < 0 ? Literal(result->shape) : inputs[donor].reshaped(result->shape));
+      output_data.push_back(outputs.back().data());
+    }
+    executable->run(input_data, output_data, {.communicator = communicator.get()});
+    return outputs;
+  };
+  std::vector<std::future<std::vector<Literal>>> runs;
+  for (size_t device = 0; device < arguments.size(); ++device) runs.push_back(std::async(std::launch::async, run, device));
+  ByDevice results;
+  for (auto& finished : runs) results.push_back(finished.get());
+  return results;
+}
+
 }  // namespace
 
 std::string fault_on_devices(const Program& program, const Flags& flags) {
@@ -47,8 +78,10 @@ std::string fault_on_devices(const Program& program, const Flags& flags) {
   const ByDevice arguments = shards_of(program.arguments, distribution.parameters, distribution.device_count);
   const FloatModeScope mode(Subnormals::kKeep);
   const ByDevice interpreted = interpret_on_devices(*module.entry, arguments);
-  return first_difference(shards_of(expected, distribution.results, distribution.device_count), interpreted,
-                          "partitioned");
+  const ByDevice of_one_device = shards_of(expected, distribution.results, distribution.device_count);
+  const std::string fault = first_difference(of_one_device, interpreted, "partitioned");
+  if (!fault.empty() || flags.interprets()) return fault;
+  return first_difference(interpreted, compiled_results(std::move(module), arguments, flags), "compiled");
 }
 
 }  // namespace stretto::random

@@ -21,6 +21,14 @@ TEST(RandomPrograms, CompiledResultsEqualTheInterpreters) {
   }
 }
 
+TEST(RandomPrograms, GiveTheSameResultsOnRandomMeshes) {
+  for (int seed = 0; seed < 150; ++seed) {
+    Program program = random_program(seed);
+    program.mesh = seed;
+    EXPECT_EQ(fault_of(program), "") << "random_programs --meshes 1 --first " << seed << " --count 1";
+  }
+}
+
 TEST(RandomPrograms, RepeatAndSurviveAsText) {
   for (int seed = 0; seed < 100; ++seed) {
     const Program program = random_program(seed);
