@@ -3,6 +3,7 @@ here opens one to Stretto, and changes nothing for other platforms."""
 
 import dataclasses
 import functools
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,30 @@ import jax
 import jax.extend.backend
 import jax.interpreters.mlir
 import numpy as np
-from jax._src import array, callback, compilation_cache, dispatch, distributed, dlpack, xla_bridge
+from jax._src import (
+    array,
+    callback,
+    compilation_cache,
+    custom_partitioning,
+    dispatch,
+    distributed,
+    dlpack,
+    op_shardings,
+    xla_bridge,
+)
 from jax._src.interpreters import mlir
+from jax._src.lax import parallel
 from jax._src.lib import _jax, lapack, xla_client
 from jax._src.numpy import array_constructors
 
 from stretto import PLATFORM
 
 Function = Callable[..., Any]
+
+_STABLEHLO_VERSION = "1.15.0"  # as in src/pjrt/plugin.cc
+
+# By the key that an InspectSharding call carries. The program keeps each alive.
+_inspectors: weakref.WeakValueDictionary[bytes, Function] = weakref.WeakValueDictionary()
 
 
 class _Disguised:
@@ -89,17 +106,107 @@ def enable_memory_spaces() -> None:
     mlir.register_lowering(dispatch.device_put_p, dispatch._tpu_gpu_device_put_lowering, platform=PLATFORM)
 
 
+def _as_platform(context: Any, platform: str) -> Any:
+    return context.replace(module_context=_Disguised(context.module_context, platforms=(platform,)))
+
+
+def _for_each_shard(context: Any, function: Function, operands: Any, device_count: int) -> Function:
+    """A callback of whole arrays that calls `function` on each device's shards."""
+    indices: dict[int, Any] = {}
+
+    def note(position: int, shape: tuple[int, ...], sharding: Any) -> None:
+        indices[position] = op_shardings.op_sharding_to_indices(sharding, shape, device_count)
+
+    for position, operand in enumerate(operands):
+        inspector = functools.partial(note, position, tuple(operand.type.shape))
+        context.module_context.add_keepalive(inspector)
+        key = xla_client.encode_inspect_sharding_callback(inspector)
+        mlir.hlo.CustomCallOp(
+            [operand.type],
+            [operand],
+            call_target_name="InspectSharding",
+            has_side_effect=True,
+            backend_config=mlir.ir.StringAttr.get(key),
+        )
+
+    def on_wholes(*wholes: Any) -> tuple[()]:
+        if len(indices) < len(wholes):  # The executable came from a cache, and was not partitioned in this process.
+            function(*wholes)
+            return ()
+        for device in range(device_count):
+            function(*(np.asarray(whole)[indices[position][device]] for position, whole in enumerate(wholes)))
+        return ()
+
+    return on_wholes
+
+
 def enable_callbacks() -> None:
     """jaxlib keeps the CPU's route to itself. The TPU's, by sends and receives, is open."""
 
     @_wrap(callback, "emit_python_callback")
-    def emit(original: Function, context: Any, *args: Any, **kwargs: Any) -> Any:
+    def emit(
+        original: Function, context: Any, callback: Function, token: Any, operands: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         if tuple(context.module_context.platforms) == (PLATFORM,):
-            context = context.replace(module_context=_Disguised(context.module_context, platforms=("tpu",)))
-            kwargs["partitioned"] = False  # There is one partition.
-        return original(context, *args, **kwargs)
+            # In a manual computation there is no such count, and the operands are shards already.
+            device_count = getattr(context.module_context.axis_context, "num_devices", 1)
+            if kwargs.pop("partitioned", False) and device_count > 1:
+                callback = _for_each_shard(context, callback, operands, device_count)
+            context = _as_platform(context, "tpu")
+        return original(context, callback, token, operands, *args, **kwargs)
 
     jax.interpreters.mlir.emit_python_callback = emit
+
+
+def enable_collectives() -> None:
+    """JAX lowers these only for GPUs."""
+
+    def lower(rule: Function, context: Any, *operands: Any, **parameters: Any) -> Any:
+        return rule(_as_platform(context, "cuda"), *operands, **parameters)
+
+    for primitive in (parallel.pbroadcast_p, parallel.psend_p, parallel.precv_p):
+        if entry := mlir._platform_specific_lowerings["cuda"].get(primitive):
+            mlir.register_lowering(primitive, functools.partial(lower, entry.rule), platform=PLATFORM)
+
+
+def _decode_sharding(serialised: bytes) -> Any:
+    proto = xla_client.OpSharding()
+    proto.ParseFromString(serialised)
+    return xla_client.HloSharding.from_proto(proto)
+
+
+def watch_sharding_inspections() -> None:
+    @_wrap(xla_client, "encode_inspect_sharding_callback")
+    def encode(original: Function, inspector: Function) -> Any:
+        key = original(inspector)
+        _inspectors[key] = inspector
+        return key
+
+
+def report_sharding(key: bytes, sharding: bytes) -> None:
+    if inspector := _inspectors.get(key):
+        inspector(_decode_sharding(sharding))
+
+
+def partition_custom_call(
+    key: bytes, operands: list[tuple[str, bytes]], results: list[tuple[str, bytes]], *, infer: bool
+) -> list[bytes]:
+    """Each array is a shape in HLO text and a serialised sharding. Gives portable bytecode, then every sharding."""
+    if key not in custom_partitioning._sharding_callbacks:
+        raise LookupError("the custom_partitioning function is not in this process; lower the program here")
+    shapes, result_shapes = ([xla_client.Shape(shape) for shape, _ in arrays] for arrays in (operands, results))
+    shardings, proposed = ([_decode_sharding(sharding) for _, sharding in arrays] for arrays in (operands, results))
+    shape = result_shapes[0] if len(results) == 1 else xla_client.Shape.tuple_shape(result_shapes)
+    if infer and custom_partitioning._sharding_callbacks[key].infer_sharding_from_operands:
+        sharding = custom_partitioning._custom_partitioning_infer_sharding_from_operands(shapes, shardings, shape, key)
+    else:
+        sharding = custom_partitioning._pack_result_sharding(shape, proposed)
+    program, shardings, sharding = custom_partitioning._custom_partitioning_partition(
+        shapes, shardings, shape, sharding, key
+    )
+    shardings += sharding.tuple_elements() if shape.is_tuple() else [sharding]
+    portable = _jax.mlir.serialize_portable_artifact(program, _STABLEHLO_VERSION, True)
+    return [portable, *(repr(sharding).encode() for sharding in shardings)]
 
 
 def enable_persistent_cache() -> None:

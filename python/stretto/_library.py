@@ -1,5 +1,5 @@
-"""The plugin's shared library, and the extension of PJRT through which it asks for foreign functions and offers the
-command line."""
+"""The plugin's shared library, and the extension of PJRT through which it asks for foreign functions and custom
+partitionings, and offers the command line."""
 
 import ctypes
 import functools
@@ -24,6 +24,32 @@ class ForeignTarget(ctypes.Structure):
 Resolver = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.POINTER(ForeignTarget))
 
 
+class Text(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("size", ctypes.c_size_t))
+
+    def __bytes__(self) -> bytes:
+        return ctypes.string_at(self.data, self.size)
+
+
+class PartitioningQuestion(ctypes.Structure):
+    """As in src/pjrt/custom_partitioning.h."""
+
+    _fields_ = (
+        ("key", Text),
+        ("only_inspects", ctypes.c_bool),
+        ("has_rule", ctypes.c_bool),
+        ("operand_count", ctypes.c_size_t),
+        ("array_count", ctypes.c_size_t),
+        ("shapes", ctypes.POINTER(Text)),
+        ("shardings", ctypes.POINTER(Text)),
+        ("replies", ctypes.c_void_p),
+        ("reply", ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)),
+    )
+
+
+Partitioner = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.POINTER(PartitioningQuestion))
+
+
 class Extension(ctypes.Structure):
     """As in src/pjrt/plugin.cc. Other extensions share its first three fields."""
 
@@ -32,6 +58,7 @@ class Extension(ctypes.Structure):
         ("kind", ctypes.c_int),
         ("next", ctypes.c_void_p),
         ("set_resolver", ctypes.CFUNCTYPE(None, Resolver)),
+        ("set_partitioner", ctypes.CFUNCTYPE(None, Partitioner)),
         ("register_type", ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)),
         ("run_command_line", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_char_p))),
         ("must_hide_from_jaxlib", ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)),

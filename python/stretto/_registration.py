@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from stretto import PLATFORM, _foreign, _jax_private, _library, _lowering
+from stretto import PLATFORM, _foreign, _jax_private, _library, _lowering, _partitioning
 
 # Above the CPU's 0, and below the TPU's 300 and the GPUs' 500.
 _PRIORITY = 100
@@ -67,4 +67,6 @@ def register() -> None:
     _jax_private.enable_persistent_cache()
     _jax_private.enable_asarray_without_copy()
     _jax_private.enable_dlpack()
+    _jax_private.enable_collectives()
     _foreign.install()
+    _partitioning.install()

@@ -3,6 +3,7 @@
 #include "import/device_groups.h"
 #include "import/rules.h"
 #include "ir/canonical.h"
+#include "ir/collectives.h"
 
 namespace stretto::bytecode {
 namespace {
@@ -23,20 +24,10 @@ void require_per_device(const Site& site) {
   }
 }
 
-void require_everyone(const Site& site, const Groups& groups) {
-  int64_t members = 0;
-  for (const Dims& group : groups) members += std::ssize(group);
-  if (members != site.translator.devices().count()) {
-    fail(ErrorCode::kInvalidArgument, "its groups hold {} of the {} devices", members,
-         site.translator.devices().count());
-  }
-}
-
 Value exchange(Site& site, Opcode opcode, Values operands, const Groups& groups, Dims dims = {},
                Opcode combiner = kAdd) {
   require_per_device(site);
   if (!are_even(groups)) fail(ErrorCode::kInvalidArgument, "its groups differ in size");
-  if (opcode != kCollectivePermute && opcode != kCollectiveBroadcast) require_everyone(site, groups);
   return site.make(opcode, std::move(operands), Collective{groups, std::move(dims), combiner});
 }
 
@@ -51,7 +42,7 @@ Values for_each_operand(Site& site, Function function) {
 Value is_among(Site& site, const Dims& devices, const Dims& dims) {
   Literal table(Shape{ElementType::kPred, {site.translator.devices().count()}});
   for (int64_t device : devices) table.as<uint8_t>()[device] = 1;
-  Value own = site.dynamic_slice(site.constant(table), {site.make(kPartitionId, Values{})}, {1});
+  Value own = site.dynamic_slice(site.constant(table), {partition_id(site)}, {1});
   return site.broadcast(site.reshape(own, {}), dims);
 }
 
@@ -106,20 +97,11 @@ std::unique_ptr<Computation> reducer_of(Site& site) {
   return canonical::scalar_body(*site.translator.translate_closed_regions(site)[0]);
 }
 
-std::optional<Opcode> combiner_of(const Computation& reducer) {
-  const Instruction& root = *reducer.results[0];
-  const Values& parameters = reducer.parameters;
-  const bool is_plain = root.operands == parameters || root.operands == Values{parameters[1], parameters[0]};
-  const bool is_known =
-      contains(std::initializer_list<Opcode>{kAdd, kMultiply, kMaximum, kMinimum, kAnd, kOr, kXor}, root.opcode);
-  return is_plain && is_known ? std::optional(root.opcode) : std::nullopt;
-}
-
 // By the halving tree, as a combiner would. Small floats are summed in f32.
 Value fold(Site& site, std::span<const Value> parts, const Computation& reducer) {
   if (parts.size() == 1) return parts[0];
   const ElementType type = parts[0]->shape.type;
-  if (is_float(type) && bit_width(type) < 32 && combiner_of(reducer) == kAdd) {
+  if (is_float(type) && bit_width(type) < 32 && collective_combiner_of(reducer) == kAdd) {
     Values wide;
     for (Value part : parts) wide.push_back(site.convert(part, ElementType::kF32));
     return site.convert(fold(site, wide, *binary_body(kAdd, ElementType::kF32)), type);
@@ -146,11 +128,10 @@ Values gather_parts(Site& site, Value operand, const Groups& groups) {
 
 Value all_reduce(Site& site, Value operand, const Groups& groups, const Computation& reducer) {
   if (are_even(groups)) {
-    const std::optional<Opcode> combiner = combiner_of(reducer);
+    const std::optional<Opcode> combiner = collective_combiner_of(reducer);
     return combiner ? exchange(site, kAllReduce, {operand}, groups, {}, *combiner)
                     : fold(site, gather_parts(site, operand, groups), reducer);
   }
-  require_everyone(site, groups);
   const Values parts = gather_parts(site, operand, {count_to(site.translator.devices().count())});
   Value result = operand;
   for (const Dims& group : groups) {
@@ -162,7 +143,7 @@ Value all_reduce(Site& site, Value operand, const Groups& groups, const Computat
 
 Value reduce_scatter(Site& site, Value operand, const Groups& groups, const Computation& reducer) {
   const int64_t dim = CollectiveSettings(site).integer("scatter_dimension");
-  if (const std::optional<Opcode> combiner = combiner_of(reducer)) {
+  if (const std::optional<Opcode> combiner = collective_combiner_of(reducer)) {
     return exchange(site, kReduceScatter, {operand}, groups, {dim}, *combiner);
   }
   Value exchanged = exchange(site, kAllToAll, {operand}, groups, {dim});
@@ -184,7 +165,7 @@ Values reduction(Site& site) {
 
 // Outside a manual computation, JAX asks for a partition's number only to find its place on an axis of size 1.
 Values device_number(Site& site, int64_t count) {
-  return count > 1 && site.translator.is_per_device() ? Values{site.make(kPartitionId, Values{})} : zeros(site);
+  return count > 1 && site.translator.is_per_device() ? Values{partition_id(site)} : zeros(site);
 }
 
 constexpr NamedRule kCollectiveRules[] = {

@@ -34,6 +34,11 @@ Values get_tuple_element(Site& site) {
   return values;
 }
 
+Values call(Site& site) {
+  if (std::optional<Values> results = site.translator.gspmd().manual_call(site)) return *results;
+  return site.translator.inline_call(site, site.attribute("callee").text());
+}
+
 Values inline_only_region(Site& site) { return site.translator.inline_region(site.region(0), site.operands); }
 
 Values after_all(Site& site) { return {site.make(Opcode::kAfterAll, site.operands)}; }
@@ -46,7 +51,7 @@ constexpr NamedRule kControlRules[] = {
     {"after_all", after_all},
     {"async_done", pass_operands},
     {"async_start", inline_only_region},
-    {"call", [](Site& site) { return site.translator.inline_call(site, site.attribute("callee").text()); }},
+    {"call", call},
     {"case", [](Site& site) { return branch(site, site.operand(0), site.translator.translate_regions(site)); }},
     {"composite", translate_composite},
     {"create_token", after_all},

@@ -54,7 +54,9 @@ Values approximate_top_k(Site& site) {
   const std::optional<Attribute> reduced = settings ? settings->find("reduction_dim") : std::nullopt;
   if (!reduced) fail(ErrorCode::kInvalidArgument, "ApproxTopK has no reduction_dim");
   const int64_t dim = reduced->integer();
-  if (!site.operand(1)->is(Opcode::kIota) || site.operand(1)->position() != dim) {
+  Value positions = site.operand(1);
+  while (positions->is(Opcode::kSharding)) positions = positions->operands[0];
+  if (!positions->is(Opcode::kIota) || positions->position() != dim) {
     fail(ErrorCode::kUnimplemented, "ApproxTopK supports only positions as its second operand");
   }
   const std::vector<Attribute> called = site.attribute("called_computations").elements();
@@ -68,20 +70,38 @@ Values approximate_top_k(Site& site) {
   return results;
 }
 
-Values nothing(Site&) { return {}; }
+Values make_call(Site& site, CustomCall call) {
+  const std::optional<Attribute> rule = site.find_attribute("sdy.sharding_rule");
+  if (rule && site.translator.devices().needs_partitioning()) {
+    call.sharding_rule = site.translator.shardy().rule_text(*rule, call.operand_layouts, call.result_layouts);
+  }
+  return canonical::custom_call(site, site.operands, site.shapes, call);
+}
+
+Values call_while_partitioning(Site& site) {
+  const std::string_view target = site.attribute("call_target_name").text();
+  if (target == kInspectSharding && !site.translator.devices().needs_partitioning()) return site.operands;
+  const CustomCall call{.target = std::string(target),
+                        .attributes = {{.name = "key", .text = std::string(site.attribute("backend_config").text())}},
+                        .operand_layouts = std::vector<Dims>(site.operands.size()),
+                        .result_layouts = std::vector<Dims>(site.shapes.size()),
+                        .has_side_effect = target == kInspectSharding};
+  return make_call(site, call);
+}
 
 constexpr NamedRule kKnownTargets[] = {
     {"AllocateBuffer", zeros},
     {"ApproxTopK", approximate_top_k},
     {"CreateBuffer", zeros},
-    {"InspectSharding", nothing},
+    {kCustomPartitioning, call_while_partitioning},
+    {kInspectSharding, call_while_partitioning},
     {"LayoutConstraint", pass_operands},
     {"Pin", pass_operands},
     {"ProductOfElementaryHouseholderReflectors",
      [](Site& site) { return Values{householder_product(site, site.operand(0), site.operand(1))}; }},
     {"Qr", [](Site& site) { return householder_qr(site, site.operand(0)); }},
-    {"SPMDFullToShardShape", pass_operands},
-    {"SPMDShardToFullShape", pass_operands},
+    {"SPMDFullToShardShape", [](Site& site) { return site.translator.gspmd().to_shard(site); }},
+    {"SPMDShardToFullShape", [](Site& site) { return site.translator.gspmd().to_whole(site); }},
     {"Sharding", pass_operands},
     {"Unpin", pass_operands},
     {"annotate_device_placement", pass_operands},
@@ -160,8 +180,6 @@ Values call_foreign(Site& site, std::string_view target) {
          target);
   }
   size_t budget = kMaxForeignAttributes;
-  const std::optional<Attribute> rule =
-      site.translator.devices().needs_partitioning() ? site.find_attribute("sdy.sharding_rule") : std::nullopt;
   const CustomCall call{
       .target = std::string(target),
       .attributes = settings ? foreign_attributes(*settings, 0, budget) : std::vector<ForeignAttribute>{},
@@ -169,9 +187,8 @@ Values call_foreign(Site& site, std::string_view target) {
       .result_layouts = read_layouts(site.attribute("result_layouts"), site.shapes),
       .aliased_operands = read_aliases(site),
       .has_side_effect = site.integer("has_side_effect") != 0,
-      .sharding_rule = rule ? site.translator.shardy().rule_text(*rule) : "",
   };
-  return canonical::custom_call(site, site.operands, site.shapes, call);
+  return make_call(site, call);
 }
 
 }  // namespace

@@ -61,6 +61,8 @@ std::vector<std::optional<Sharding>> read_shardings(bytecode::Translator& transl
     } else if (i < dictionaries.size()) {
       if (const std::optional<Attribute> stated = dictionaries[i].find("sdy.sharding")) {
         shardings[i] = translator.shardy().sharding(*stated, shape);
+      } else if (const std::optional<Attribute> older = dictionaries[i].find("mhlo.sharding")) {
+        shardings[i] = bytecode::read_xla_shardings(older->text(), {shape})[0];
       }
     }
   }

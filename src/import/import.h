@@ -21,11 +21,14 @@ struct Signature {
 // The devices that a program is for. Device `replica * partitions + partition` is what the graph knows.
 struct DeviceGrid {
   int64_t replicas = 1, partitions = 1;
+  bool is_per_device = false;  // as a program for replicas always is
 
   int64_t count() const { return replicas * partitions; }
-  // Otherwise the program is already what each device runs.
-  bool needs_partitioning() const { return partitions > 1; }
+  bool needs_partitioning() const { return partitions > 1 && !is_per_device; }
 };
+
+// Custom calls that Python must see once their shardings are known. Their one attribute is the key of its function.
+constexpr std::string_view kCustomPartitioning = "CustomSPMDPartitioning", kInspectSharding = "InspectSharding";
 
 bool is_bytecode(std::string_view bytes);
 

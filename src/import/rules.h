@@ -31,6 +31,8 @@ Values translate_composite(Site& site);
 Values translate_custom_call(Site& site);
 // Sends each source's `operand` to its target.
 Value permute(Site& site, Value operand, const std::vector<Dims>& pairs);
+// Once a computation is whole, checks that each receive from a device has met its send.
+void finish_transfers(Computation& computation, const Unmatched& unmatched);
 // Nothing unless `target` is a custom call that stands for a collective, or for half of one.
 std::optional<Values> translate_collective_call(Site& site, std::string_view target);
 // `values`, constrained to the shardings that the operation gives its results, if it gives any.

@@ -40,17 +40,6 @@ Cursor sharding_fields(const Attribute& attribute) {
   return fields_of(attribute, {kSharding, kUnreducedSharding}, "a sharding");
 }
 
-void check_disjoint(const Sharding& sharding) {
-  Axes used = joined(sharding.replicated, sharding.unreduced);
-  for (const Sharding::Dim& dim : sharding.dims) used = joined(std::move(used), dim.axes);
-  std::sort(used.begin(), used.end(), [](const Axis& a, const Axis& b) { return a.stride < b.stride; });
-  for (size_t i = 1; i < used.size(); ++i) {
-    if (used[i].stride % (used[i - 1].stride * used[i - 1].size) != 0) {
-      fail(ErrorCode::kInvalidArgument, "a sharding uses an axis of its mesh twice");
-    }
-  }
-}
-
 // i, j, ..., z, z_1, z_2, ...
 std::string factor_name(int64_t factor) {
   constexpr int64_t kLast = 'z' - 'i';
@@ -74,7 +63,7 @@ std::string sizes_text(const Dims& sizes) {
 
 std::string elementwise_rule_text(const Dims& dims, size_t operand_count) {
   const std::vector<std::string> operands(operand_count, "[" + factor_names(count_to(std::ssize(dims)), ", ") + "]");
-  return fmt::format("({0})->({0}){1}", join(operands, ", "), sizes_text(dims));
+  return fmt::format("({})->(){}", join(operands, ", "), sizes_text(dims));
 }
 
 Axis Shardy::Mesh::axis(std::string_view name) const {
@@ -175,7 +164,6 @@ Sharding Shardy::sharding(const Attribute& attribute, const Shape& shape) {
     fail(ErrorCode::kInvalidArgument, "a sharding of {} dimensions does not fit {}", sharding.dims.size(),
          to_string(shape));
   }
-  check_disjoint(sharding);
   return sharding;
 }
 
@@ -196,7 +184,7 @@ Axes Shardy::manual_axes(const Attribute& names, const Attribute& sharding) {
   return axes;
 }
 
-std::string Shardy::read_mappings(Cursor& cursor) {
+std::string Shardy::read_mappings(Cursor& cursor, const std::vector<Dims>& layouts) {
   std::vector<std::string> arrays;
   for (const Attribute& mapping : read_list(cursor)) {
     Cursor fields = fields_of(mapping, {kTensorMapping}, "an array's factors");
@@ -204,16 +192,19 @@ std::string Shardy::read_mappings(Cursor& cursor) {
     for (const Attribute& dim : read_list(fields)) {
       dims.push_back(factor_names(fields_of(dim, {kDimMapping}, "a dimension's factors").signed_varints(), ""));
     }
+    const Dims& layout = entry_of(layouts, arrays.size(), "array of a sharding rule");
+    if (layout.size() == dims.size()) dims = pick(dims, Dims(layout.rbegin(), layout.rend()));
     arrays.push_back("[" + join(dims, ", ") + "]");
   }
   return "(" + join(arrays, ", ") + ")";
 }
 
-std::string Shardy::rule_text(const Attribute& rule) {
+std::string Shardy::rule_text(const Attribute& rule, const std::vector<Dims>& operand_layouts,
+                              const std::vector<Dims>& result_layouts) {
   Cursor fields = fields_of(rule, {kRule}, "a sharding rule");
   const Dims sizes = fields.signed_varints();
-  std::string text = read_mappings(fields);
-  text += "->" + read_mappings(fields) + sizes_text(sizes);
+  std::string text = read_mappings(fields, operand_layouts);
+  text += "->" + read_mappings(fields, result_layouts) + sizes_text(sizes);
   for (std::string_view kind : {"reduction", "need_replication", "permutation", "blocked_propagation"}) {
     const Dims factors = fields.signed_varints();
     if (!factors.empty()) text += fmt::format(" {}={{{}}}", kind, factor_names(factors, ", "));

@@ -19,8 +19,9 @@ class Shardy {
   std::vector<Attribute> shardings_in(const Attribute& list);
   // The axes that a manual computation names, on the mesh of one of its shardings.
   Axes manual_axes(const Attribute& names, const Attribute& sharding);
-  // In Shardy's notation.
-  std::string rule_text(const Attribute& rule);
+  // In Shardy's notation, for arrays that are transposed to these layouts.
+  std::string rule_text(const Attribute& rule, const std::vector<Dims>& operand_layouts,
+                        const std::vector<Dims>& result_layouts);
 
  private:
   struct Mesh {
@@ -38,14 +39,14 @@ class Shardy {
   Mesh decode_mesh(const Attribute& attribute);
   Attribute mesh_named(std::string_view name);
   Axes read_axes(Cursor& cursor, const Mesh& mesh);
-  std::string read_mappings(Cursor& cursor);
+  std::string read_mappings(Cursor& cursor, const std::vector<Dims>& layouts);
 
   File& file_;
   int64_t device_count_;
   std::unordered_map<uint64_t, Mesh> meshes_;  // by the number of the attribute that is or names each
 };
 
-// The rule of an operation whose operands and as many results all have these dimensions.
+// The rule of an operation without results, whose operands all have these dimensions.
 std::string elementwise_rule_text(const Dims& dims, size_t operand_count);
 
 }  // namespace stretto::bytecode

@@ -11,10 +11,16 @@ namespace {
 
 bool ignores_shardings(const Site& site) { return !site.translator.devices().needs_partitioning(); }
 
-Value constrain(Site& site, Value value, const Attribute& attribute) {
-  Sharding sharding = site.translator.shardy().sharding(attribute, value->shape);
-  if (value->shape.is_token() && sharding.only_device < 0) return value;
+Value constrain(Site& site, Value value, Sharding sharding) {
+  // A scalar cannot be cut, and a constraint would hide a constant from whatever looks for one.
+  if (value->shape.rank() == 0 && sharding.unreduced.empty()) return value;
+  // Only transfers to the host need be on one device, and their rule sees to that.
+  sharding.only_device = -1;
   return site.make(Opcode::kSharding, {value}, std::move(sharding));
+}
+
+Value constrain(Site& site, Value value, const Attribute& attribute) {
+  return constrain(site, value, site.translator.shardy().sharding(attribute, value->shape));
 }
 
 Values constrain_all(Site& site, Values values, const std::optional<Attribute>& list) {
@@ -42,10 +48,9 @@ Values sharding_group(Site& site) {
   if (previous == nullptr || previous->shape.dims != member->shape.dims || member->shape.rank() == 0) return {};
   const CustomCall tie{.target = std::string(kShardAlike),
                        .operand_layouts = {{}, {}},
-                       .result_layouts = {{}, {}},
                        .has_side_effect = true,
                        .sharding_rule = elementwise_rule_text(member->shape.dims, 2)};
-  site.make(Opcode::kCustomCall, Shape::of_results({previous->shape, member->shape}), {previous, member}, tie);
+  site.make(Opcode::kCustomCall, Shape::of_results({}), {previous, member}, tie);
   return {};
 }
 
@@ -103,6 +108,13 @@ std::span<const NamedRule> shardy_rules() { return kShardyRules; }
 
 Values with_stated_shardings(Site& site, Values values) {
   if (ignores_shardings(site) || !site.operation.dictionary) return values;
+  // The sharding of a transfer says where it happens, and its rule has read that.
+  const std::string_view name = site.translator.file().names[site.operation.name].stem;
+  if (name == "send" || name == "recv") return values;
+  const auto older = site.translator.gspmd().shardings(site.operation, shapes_of(values));
+  for (size_t i = 0; i < older.size(); ++i) {
+    if (older[i]) values[i] = constrain(site, values[i], *older[i]);
+  }
   return constrain_all(site, std::move(values), site.find_attribute("sdy.sharding"));
 }
 

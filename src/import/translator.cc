@@ -47,7 +47,7 @@ std::string full_name(const OperationName& name) {
 }  // namespace
 
 Site::Site(Translator& translator, const Operation& operation, Computation& computation, const Instruction& source)
-    : Builder(computation, &source), translator(translator), operation(operation) {
+    : Builder(computation, &source), translator(translator), operation(operation), source(source) {
   for (ValueId result : operation.results) shapes = joined(std::move(shapes), translator.file().type_of(result).arrays);
 }
 
@@ -65,6 +65,7 @@ Translator::Translator(File& file, DeviceGrid devices)
     : file_(file),
       devices_(devices),
       shardy_(file, devices.partitions),
+      gspmd_(file),
       bindings_(file.value_types.size()),
       origins_(file.tables.attributes.size()) {
   for (const OperationName& name : file.names) rules_.push_back(rule_for(name));
@@ -139,6 +140,7 @@ void Translator::translate_in(Scope& scope, const Region& region, const Values& 
   Scope* const previous = std::exchange(scope_, &scope);
   scope.computation.results = inline_region(region, arguments);
   scope_ = previous;
+  finish_transfers(scope.computation, scope.unmatched);
   scope.computation.remove_dead();
 }
 

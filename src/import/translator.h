@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "import/gspmd.h"
 #include "import/import.h"
 #include "import/shardy.h"
 #include "ir/builder.h"
@@ -22,6 +23,7 @@ class Site : public Builder {
 
   Translator& translator;
   const Operation& operation;
+  const Instruction& source;  // holds its origin
   Values operands;            // with tuples flattened
   std::vector<Shape> shapes;  // of the results, likewise
 
@@ -51,9 +53,12 @@ struct Closure {
 
 // What the rules for several devices remember within one computation.
 struct Unmatched {
+  using Transfers = std::vector<std::pair<std::vector<Dims>, Values>>;  // the pairs of devices, and the data
+
   std::unordered_map<int64_t, Value> sharding_groups;  // the last member of each
-  // The pairs and data of sends between devices that nothing has received yet.
-  std::vector<std::pair<std::vector<Dims>, Values>> sends;
+  Transfers sends;
+  Transfers receives;            // their data are copies, whose operands the send will supply
+  bool is_out_of_order = false;  // whether one has done so
 };
 
 class Translator {
@@ -63,6 +68,7 @@ class Translator {
   File& file() const { return file_; }
   const DeviceGrid& devices() const { return devices_; }
   Shardy& shardy() { return shardy_; }
+  Gspmd& gspmd() { return gspmd_; }
   Unmatched& unmatched() { return scope_->unmatched; }
   // Whether values here are each device's own, and not arrays for the partitioner to spread.
   bool is_per_device() const { return manual_depth_ > 0 || !devices_.needs_partitioning(); }
@@ -108,6 +114,7 @@ class Translator {
   File& file_;
   DeviceGrid devices_;
   Shardy shardy_;
+  Gspmd gspmd_;
   std::unordered_map<std::string_view, const Operation*> functions_;
   std::vector<Rule> rules_;        // by operation name
   std::vector<Binding> bindings_;  // by ValueId

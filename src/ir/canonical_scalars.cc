@@ -85,7 +85,7 @@ class Scalariser {
   Arrays apply(const Instruction& instruction, const Arrays& operands) {
     const Shape& shape = instruction.shape;
     if (instruction.is(Opcode::kConditional)) return select_branch(instruction, operands);
-    if (instruction.is(Opcode::kOptimizationBarrier)) return operands;
+    if (instruction.is(Opcode::kOptimizationBarrier) || instruction.is(Opcode::kSharding)) return operands;
     if (instruction.is(Opcode::kReduce) && !rounds_in_a_tree(instruction.body())) return fold(instruction, operands);
     if (shape.is_tuple() || shape.elements() > kMaxElements) refuse(instruction);
     Elements elements;

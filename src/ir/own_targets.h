@@ -11,7 +11,7 @@ constexpr std::string_view kNextRandomState = "stretto.next_random_state";
 // Does nothing. Its side effect keeps its operand's computation in the program.
 constexpr std::string_view kSink = "dce_sink";
 
-// Gives its operands, and has them sharded alike. Nothing reads its results, so it has a side effect.
+// Has its operands sharded alike. It has no results, and a side effect that keeps it until partitioning.
 constexpr std::string_view kShardAlike = "stretto.shard_alike";
 
 }  // namespace stretto

@@ -5,6 +5,7 @@
 #include "cli/command_line.h"
 #include "comm/network/ucx_transport.h"
 #include "pjrt/api_table.h"
+#include "pjrt/custom_partitioning.h"
 #include "runtime/foreign_call.h"
 
 namespace stretto::pjrt {
@@ -45,6 +46,7 @@ void plugin_attributes(AttributesArgs& args) {
 struct StrettoExtension {
   Extension base = {sizeof(StrettoExtension), Extension::kStretto};
   decltype(&set_foreign_resolver) set_resolver = set_foreign_resolver;
+  decltype(&pjrt::set_partitioner) set_partitioner = pjrt::set_partitioner;
   decltype(&ffi::register_state_type) register_type = ffi::register_state_type;
   decltype(&cli::run_command_line) run_command_line = cli::run_command_line;
   bool (*must_hide_from_jaxlib)(const char*) = [](const char* word) { return would_end_jaxlib(word); };

@@ -6,6 +6,7 @@
 #include "import/import.h"
 #include "pjrt/api_table.h"
 #include "pjrt/compile_options.h"
+#include "pjrt/custom_partitioning.h"
 #include "pjrt/device_options.h"
 #include "runtime/thread_pool.h"
 
@@ -33,32 +34,26 @@ Dims assign_devices(Program& program, const Client& client, const DeviceOptions&
   return program.devices.size() == processes.size() ? Dims{} : processes;
 }
 
-// How the devices are spread over processes can change the program, and so its code.
-std::string target_of(const Flags& flags, const Dims& processes) {
-  std::string target = describe_target(flags);
-  for (int64_t process : processes) target += fmt::format(" {}", process);
-  return target;
-}
-
 ProgramHandle* load(Client& client, const StoredProgram& stored) {
   auto program = std::make_shared<Program>();
-  program->source = stored.source;
   program->options = stored.options;
   const Flags& flags = program->flags = apply_compile_options(client.flags, stored.options);
   program->fingerprint = fmt::format("{:016x}", hash_combine(checksum(stored.source), checksum(stored.options)));
 
   const DeviceOptions options = read_device_options(stored.options);
   Signature signature;
-  Module module = import_bytecode(stored.source, &signature, options.grid);
+  AnsweredSource source(stored.source);
+  Module module = import_bytecode(source.bytecode, &signature, options.grid);
   const Dims processes = assign_devices(*program, client, options);
   const int64_t device_count = options.grid.count();
   if (device_count > 1) module.distribution.hosts = processes;
   fix_port_shardings(module, options);
+  if (options.grid.needs_partitioning()) apply_custom_partitioning(module, flags, source);
+  program->source = source.bytes();
   transpose_ports(module, signature);
   const uint64_t shared_fingerprint = device_count > 1 ? program_fingerprint(module) : 0;
 
-  program->target = target_of(flags, *module.distribution.hosts);
-  const std::string_view code = stored.target == program->target ? stored.code : "";
+  const std::string_view code = stored.target == describe_target(flags) ? stored.code : "";
   program->loaded = std::make_shared<LoadedProgram>(compile(std::move(module), flags, code),
                                                     flags.threads > 0 ? flags.threads : available_cores());
   const Module& compiled = program->executable().module();
@@ -94,7 +89,8 @@ void compile_source(CompileArgs& args) {
 }
 
 OwnedText store(const Program& program) {
-  return OwnedText(serialise({program.source, program.options, program.target, program.executable().stored_code()}));
+  return OwnedText(
+      serialise({program.source, program.options, describe_target(program.flags), program.executable().stored_code()}));
 }
 
 struct LoadArgs : Header {

@@ -11,10 +11,9 @@ struct LogicalId {
 };
 
 struct Program {
-  std::string source, options;  // as JAX sent them
+  std::string source, options;  // as they are stored
   Flags flags;
   std::string fingerprint;
-  std::string target;  // what its machine code is for
   DeviceGrid grid;
   Dims device_ids;                     // by a device's number in the program
   std::vector<DeviceHandle*> devices;  // those of this process, in that order
