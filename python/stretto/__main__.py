@@ -6,7 +6,7 @@ import signal
 import sys
 from typing import Any
 
-from stretto import _library
+from stretto import PLATFORM, _library
 
 
 def _resolve_by_way_of_jax(name: bytes, target: Any) -> int | None:
@@ -17,6 +17,21 @@ def _resolve_by_way_of_jax(name: bytes, target: Any) -> int | None:
     return _foreign.resolve(name, target)
 
 
+def _start_job(coordinator: bytes, processes: int, process: int, flags: bytes) -> bool:
+    """As in src/cli/calibrate_command.h."""
+    import jax
+
+    os.environb[b"STRETTO_FLAGS"] = flags
+    try:
+        numbers = (number if number >= 0 else None for number in (processes, process))
+        jax.distributed.initialize(os.fsdecode(coordinator) or None, *numbers)
+        jax.devices(PLATFORM)
+    except Exception as error:
+        print(f"stretto: {error}", file=sys.stderr)
+        return False
+    return True
+
+
 def main() -> int:
     # Python's own handlers would wait for the library to return.
     for number in (signal.SIGINT, signal.SIGPIPE):
@@ -24,6 +39,8 @@ def main() -> int:
     extension = _library.extension()
     resolver = _library.Resolver(_resolve_by_way_of_jax)
     extension.set_resolver(resolver)
+    starter = _library.JobStarter(_start_job)
+    extension.set_job_starter(starter)
     arguments = [b"stretto", *map(os.fsencode, sys.argv[1:])]
     return int(extension.run_command_line(len(arguments), (ctypes.c_char_p * len(arguments))(*arguments)))
 

@@ -22,6 +22,7 @@ class ForeignTarget(ctypes.Structure):
 
 
 Resolver = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.POINTER(ForeignTarget))
+JobStarter = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.c_int, ctypes.c_int, ctypes.c_char_p)
 
 
 class Text(ctypes.Structure):
@@ -63,6 +64,7 @@ class Extension(ctypes.Structure):
         ("run_command_line", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_char_p))),
         ("must_hide_from_jaxlib", ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)),
         ("leave_job", ctypes.CFUNCTYPE(None, ctypes.c_char_p)),
+        ("set_job_starter", ctypes.CFUNCTYPE(None, JobStarter)),
     )
 
 

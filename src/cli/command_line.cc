@@ -5,6 +5,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "base/error.h"
+#include "cli/calibrate_command.h"
 #include "cli/commands.h"
 #include "cli/flag_options.h"
 #include "cli/flags_command.h"
@@ -58,6 +59,7 @@ int dispatch(int argc, const char* const* argv) {
   add_command(app, "compile", "Show a program as it is scheduled, and its memory", request)
       ->callback([&] { show_compiled(request); })
       ->add_flag("--metadata", request.metadata, "Show where in the source each instruction came from");
+  add_calibrate_command(app, request.flags);
   add_flags_command(app, request.flags);
   try {
     app.parse(argc, argv);

@@ -120,6 +120,8 @@ Fabric::Fabric(std::shared_ptr<Transport> transport) : state_(std::make_shared<S
   state_->switchboard->open();
 }
 
+const std::shared_ptr<Transport>& Fabric::transport() const { return state_->transport; }
+
 std::shared_ptr<const Ensemble> Fabric::connect(const Module& module, const Placement& placement, uint64_t fingerprint,
                                                 const Flags& flags) const {
   const Transport* transport = state_->transport.get();

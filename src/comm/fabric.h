@@ -19,6 +19,8 @@ class Fabric {
   // `transport` is null in a job of one process.
   explicit Fabric(std::shared_ptr<Transport> transport);
 
+  const std::shared_ptr<Transport>& transport() const;
+
   // Once for each loaded program; it waits for no peer. `module` is the executable's, and must outlive the runs.
   // Processes fail as they run if they differ in `fingerprint` or in a flag that shapes messages. What it returns may
   // outlive the fabric.

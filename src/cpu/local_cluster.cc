@@ -70,11 +70,7 @@ Cluster stored_cluster(const Machine& machine) {
       fail(error.code(), "{}. Run `stretto calibrate` again, or delete the file.", error.what());
     }
   }
-  for (const std::string& name : {instructions_of(machine), std::string(name_of(machine.isa))}) {
-    const std::string_view text = shipped_calibration(name + ".txtpb");
-    if (!text.empty()) return parse_cluster(text, name);
-  }
-  return nominal_cluster(machine);
+  return uncalibrated_cluster(machine);
 }
 
 struct Descriptions {
@@ -123,6 +119,14 @@ class LazyModel final : public CostModel {
 std::string machine_type(const Machine& machine) {
   static const std::string processor = processor_name();
   return processor + instructions_of(machine);
+}
+
+Cluster uncalibrated_cluster(const Machine& machine) {
+  for (const std::string& name : {instructions_of(machine), std::string(name_of(machine.isa))}) {
+    const std::string_view text = shipped_calibration(name + ".txtpb");
+    if (!text.empty()) return parse_cluster(text, name);
+  }
+  return nominal_cluster(machine);
 }
 
 Cluster local_cluster(const Machine& machine, int64_t devices) {

@@ -10,6 +10,9 @@ namespace stretto::cpu {
 // calibration is in the directory of this name under `calibration_root()`.
 std::string machine_type(const Machine& machine);
 
+// What the package ships for this instruction set, as it was measured.
+Cluster uncalibrated_cluster(const Machine& machine);
+
 // From this type of machine's calibration, or else from the shipped tables. It measures nothing. `machine.threads` is
 // what the process has, and its `devices` share the cores and the memory.
 Cluster local_cluster(const Machine& machine, int64_t devices = 1);

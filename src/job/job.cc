@@ -18,7 +18,7 @@ namespace {
 using Members = std::vector<Member>;
 
 std::mutex latest_mutex;
-std::weak_ptr<Transport> latest;
+std::weak_ptr<Fabric> latest;
 
 network::Interface first_choice_of_interface(const JobOptions& options, const Flags& flags) {
   if (!flags.network_interface.empty()) return network::interface_named(flags.network_interface);
@@ -97,6 +97,7 @@ Job join_job(const JobOptions& options, const std::function<Flags()>& read_flags
     cpu::set_job_cluster(std::nullopt);
     job.flags = read_flags();
     job.device_counts = {job.flags.device_count};
+    job.fabric = std::make_shared<Fabric>(nullptr);
     return job;
   }
   if (options.store == nullptr) fail(ErrorCode::kInvalidArgument, "a job needs jax.distributed.initialize");
@@ -141,11 +142,11 @@ Job join_job(const JobOptions& options, const std::function<Flags()>& read_flags
   set_flag(job.flags, "stretto_threads", std::to_string(machine.threads), "the job");
   job.flags.collective_table_path = job.flags.matmul_table_path = "";
   const std::lock_guard lock(latest_mutex);
-  latest = job.transport = std::move(transport);
+  latest = job.fabric = std::make_shared<Fabric>(std::move(transport));
   return job;
 }
 
-std::shared_ptr<Transport> latest_transport() {
+std::shared_ptr<Fabric> latest_fabric() {
   const std::lock_guard lock(latest_mutex);
   return latest.lock();
 }

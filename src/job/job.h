@@ -4,8 +4,8 @@
 
 #include "base/flags.h"
 #include "base/integers.h"
+#include "comm/fabric.h"
 #include "comm/network/rendezvous.h"
-#include "comm/transport.h"
 
 namespace stretto::job {
 
@@ -17,15 +17,15 @@ struct JobOptions {
 };
 
 struct Job {
-  Flags flags;                           // with the job's threads
-  Dims device_counts;                    // of each process
-  std::shared_ptr<Transport> transport;  // null for a single process
+  Flags flags;         // with the job's threads
+  Dims device_counts;  // of each process
+  std::shared_ptr<Fabric> fabric;
 };
 
 // What fails in one process, `read_flags` included, is thrown in all.
 Job join_job(const JobOptions& options, const std::function<Flags()>& read_flags);
 
-// Of the job that this process joined last. Null if there is none, or it has ended.
-std::shared_ptr<Transport> latest_transport();
+// Of the job of several processes that this one joined last. Null if there is none, or it has ended.
+std::shared_ptr<Fabric> latest_fabric();
 
 }  // namespace stretto::job

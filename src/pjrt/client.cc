@@ -63,8 +63,7 @@ void create(CreateArgs& args) {
   client->flags = std::move(job.flags);
   client->version = describe_target(client->flags);
   client->process = options.process;
-  client->transport = job.transport;
-  client->fabric = std::make_unique<Fabric>(job.transport);
+  client->fabric = std::move(job.fabric);
   add_devices(*client, job.device_counts);
   args.client = client.release();
 }

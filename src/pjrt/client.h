@@ -40,8 +40,7 @@ struct Client {
   Flags flags;  // from the environment
   std::string version;
   int process = 0;
-  std::shared_ptr<Transport> transport;  // null in a job of one process
-  std::unique_ptr<Fabric> fabric;
+  std::shared_ptr<Fabric> fabric;
   std::vector<std::unique_ptr<DeviceHandle>> devices;  // of the whole job, by id
   std::vector<DeviceHandle*> device_list, addressable_devices;
   std::vector<Memory*> memory_list;  // of the addressable devices

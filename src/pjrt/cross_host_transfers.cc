@@ -15,7 +15,7 @@ struct Status {
 // One array on its way. Its operations' completions hold it.
 struct Passage {
   Passage(const Client& client, const DeviceHandle& remote, int64_t key)
-      : transport(client.transport), peer(remote.process), tag(hash_combine(0x6465766963655f70, key)) {
+      : transport(client.fabric->transport()), peer(remote.process), tag(hash_combine(0x6465766963655f70, key)) {
     if (remote.is_addressable()) fail(ErrorCode::kInvalidArgument, "device {} is this process's own", remote.id);
   }
 

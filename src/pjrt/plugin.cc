@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/flags.h"
+#include "cli/calibrate_command.h"
 #include "cli/command_line.h"
 #include "comm/network/ucx_transport.h"
 #include "pjrt/api_table.h"
@@ -51,6 +52,7 @@ struct StrettoExtension {
   decltype(&cli::run_command_line) run_command_line = cli::run_command_line;
   bool (*must_hide_from_jaxlib)(const char*) = [](const char* word) { return would_end_jaxlib(word); };
   void (*leave_job)(const char*) = [](const char* reason) { network::leave_all_jobs(reason); };
+  decltype(&cli::set_job_starter) set_job_starter = cli::set_job_starter;
 };
 
 ApiTable make_table() {

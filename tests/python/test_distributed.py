@@ -134,7 +134,7 @@ def test_a_slow_process_is_waited_for_and_a_silent_one_is_not():
             os._exit(0)
         time.sleep(0.2)
         os.kill(os.getpid(), signal.SIGSTOP)
-    print(error_of(total))
+    print(error_of(total) or error_of(total))  # The first sum's data may have come while it was stopped.
     """
     printed = run_job(code, ["--stretto_peer_timeout_seconds=2"] * 2)
     assert "lost process 1" in printed[0]

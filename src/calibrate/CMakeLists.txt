@@ -1,0 +1,1 @@
+stretto_library(calibrate stretto_job)

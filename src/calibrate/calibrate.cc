@@ -1,0 +1,82 @@
+#include "calibrate/calibrate.h"
+
+#include <cstring>
+
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "calibrate/collectors.h"
+#include "compiler/target_machine.h"
+#include "cost/calibration_store.h"
+#include "cpu/local_cluster.h"
+#include "runtime/memory.h"
+
+namespace stretto::calibrate {
+namespace {
+
+// Found out before anything is measured.
+void require_writable(const std::string& directory) {
+  make_directories(directory);
+  if (access((directory + "/.").c_str(), W_OK) != 0) {
+    fail(ErrorCode::kInvalidArgument, "cannot write in '{}': {}", directory, std::strerror(errno));
+  }
+}
+
+Cluster starting_point(const cpu::Machine& machine, const std::string& directory) {
+  Cluster cluster = cpu::uncalibrated_cluster(machine);
+  try {
+    if (std::optional<Cluster> stored = read_cluster_directory(directory)) cluster = std::move(*stored);
+  } catch (const Error& error) {
+    warn("replacing a calibration that cannot be read: {}", error.what());
+  }
+  if (cluster.gemm_table_cores == 0) cluster.gemm_table_cores = cluster.device.cores;
+  cluster.name = "local";
+  cluster.device.table_key = cpu::machine_type(machine);
+  cluster.device.cores = machine.threads;
+  cluster.device.cache_bytes = machine.l2_bytes;
+  cluster.network.bytes_per_second *= static_cast<double>(cluster.devices_per_host);
+  cluster.devices_per_host = 1;
+  return cluster;
+}
+
+int64_t memory_for_points(const Options& options, const Flags& flags) {
+  if (flags.memory_limit_bytes > 0) return flags.memory_limit_bytes;
+  // The rest is left to other programs, among them the job's other processes.
+  return memory_stats().capacity / (options.network ? 8 : 2);
+}
+
+}  // namespace
+
+void calibrate(const Options& options, const Flags& flags) {
+  if (flags.interprets()) fail(ErrorCode::kInvalidArgument, "the interpreter's speed is of no use to the cost model");
+  Session session = {flags, target_machine(flags), options.quick, memory_for_points(options, flags)};
+  session.flags.memory_limit_bytes = 0;
+  std::string directory = options.directory;
+  if (directory.empty()) {
+    if (calibration_root().empty())
+      fail(ErrorCode::kFailedPrecondition, "set HOME or STRETTO_CALIBRATION_DIR, or give --output");
+    directory = calibration_root() + "/" + cpu::machine_type(session.machine);
+  }
+  require_writable(directory);
+  if (const size_t slash = options.export_file.rfind('/'); slash != std::string::npos) {
+    require_writable(options.export_file.substr(0, slash + 1));
+  }
+
+  Cluster cluster = starting_point(session.machine, directory);
+  const auto store = [&](const char* part, const Chart& chart) {
+    write_cluster_directory(cluster, directory);
+    const std::string plot = fmt::format("{}/{}.svg", directory, part);
+    replace_file(plot, draw(chart));
+    if (!options.network || options.network->transport()->process() == 0)
+      fmt::print("{}: stored, and drawn in {}\n", part, plot);
+    std::fflush(stdout);
+  };
+  if (options.network) store("network", collect_network(session, *options.network, cluster));
+  if (options.gemms) store("gemms", collect_gemms(session, cluster));
+  if (options.collectives) store("collectives", collect_collectives(session, cluster));
+  if (!options.export_file.empty()) replace_file(options.export_file, to_string(cluster));
+}
+
+}  // namespace stretto::calibrate

@@ -1,0 +1,136 @@
+#include "calibrate/collective_trial.h"
+#include "calibrate/collectors.h"
+#include "calibrate/fit.h"
+#include "cost/s_curve.h"
+
+namespace stretto::calibrate {
+namespace {
+
+using enum Opcode;
+using Algorithm = Collective::Algorithm;
+
+constexpr Opcode kOpcodes[] = {kAllReduce, kAllGather, kReduceScatter, kAllToAll, kCollectivePermute};
+
+struct Series {
+  CollectiveRow scheme;
+  int64_t members;
+  Dims sizes;  // that fit in memory
+
+  int64_t devices() const { return members * scheme.group_count; }
+  double work(int64_t bytes) const { return static_cast<double>(devices() * (bytes + (1 << 20))); }
+};
+
+// Rail-aligned is one group of neighbours. The other scheme is two groups of every second device, which run at once.
+std::vector<Series> all_series(bool quick) {
+  Dims sizes;
+  for (int64_t bytes = 1 << 10; bytes <= (quick ? 64 << 20 : int64_t{2} << 30); bytes *= quick ? 4 : 2)
+    sizes.push_back(bytes);
+  std::vector<Series> all;
+  for (Opcode opcode : kOpcodes) {
+    for (int64_t members : {2, 4, 8}) {
+      if (opcode == kCollectivePermute) {
+        all.push_back({{.opcode = opcode}, members, sizes});
+        for (int64_t i = 0; i < members; ++i) all.back().scheme.pairs.push_back({i, (i + 1) % members});
+        continue;
+      }
+      all.push_back({{opcode, 1, members}, members, sizes});
+      if (!quick)
+        all.push_back(
+            {{.opcode = opcode, .group_count = 2, .group_size = members, .is_strided = true}, members, sizes});
+    }
+  }
+  return all;
+}
+
+CollectiveRow row_of(const Series& series, int64_t bytes) {
+  CollectiveRow row = series.scheme;
+  row.bytes = bytes;
+  return row;
+}
+
+Observation observation_of(const CollectiveRow& row, int64_t members, bool one_shot, double seconds) {
+  const auto price = [&](const InHostLink& link) {
+    return in_host_formula(row.opcode, row.bytes, members, one_shot, link);
+  };
+  return {
+      seconds, 0, {price({1, 0, 0}).wire_seconds, price({1, 1, 0}).latency_seconds, price({1, 0, 1}).latency_seconds}};
+}
+
+class Collector {
+ public:
+  explicit Collector(const Session& session) : flags_(session.flags), budget_seconds_(session.quick ? 0.05 : 0.5) {}
+
+  // Each row has the better algorithm's rate.
+  Curve measure(const Series& series, Progress& progress) {
+    const CollectiveRow& scheme = series.scheme;
+    Curve curve = {
+        fmt::format("{}, {} devices{}", name_of(scheme.opcode), series.members, scheme.is_strided ? ", strided" : ""),
+        series.members == 2   ? Curve::Style::kLine
+        : series.members == 4 ? Curve::Style::kDashes
+                              : Curve::Style::kDots,
+        static_cast<int>(position_of(std::span(kOpcodes), scheme.opcode))};
+    double rate = 1e9;
+    for (int64_t bytes : series.sizes) {
+      CollectiveRow row = row_of(series, bytes);
+      const int runs = runs_within(budget_seconds_, static_cast<double>(bytes) / rate);
+      double seconds = time(row, series, Algorithm::kBandwidth, runs);
+      if (bytes <= kLargestLatencyBoundBytes)
+        seconds = std::min(seconds, time(row, series, Algorithm::kLatencyBound, runs));
+      rate = row.bytes_per_second = static_cast<double>(bytes) / seconds;
+      table.push_back(row);
+      curve.points.push_back({static_cast<double>(bytes), rate});
+      progress.advance(series.work(bytes));
+    }
+    return curve;
+  }
+
+  CollectiveTable table;
+  std::vector<Observation> observations;  // of two devices, which are the least likely to share a core
+
+ private:
+  static constexpr int64_t kLargestLatencyBoundBytes = 4 << 20;
+
+  double time(const CollectiveRow& row, const Series& series, Algorithm algorithm, int runs) {
+    const double seconds = time_collective(fabric_, collective_program(row, algorithm), flags_, runs);
+    if (series.devices() == 2)
+      observations.push_back(observation_of(row, 2, algorithm == Algorithm::kLatencyBound, seconds));
+    return seconds;
+  }
+
+  Fabric fabric_{nullptr};
+  const Flags& flags_;
+  double budget_seconds_;
+};
+
+}  // namespace
+
+Chart collect_collectives(const Session& session, Cluster& cluster) {
+  std::vector<Series> all = all_series(session.quick);
+  int64_t points = 0, skipped = 0;
+  double work = 0;
+  for (Series& series : all) {
+    points += std::ssize(series.sizes);
+    skipped += std::erase_if(series.sizes, [&](int64_t bytes) {
+      return series.devices() * bytes_per_device(row_of(series, bytes)) > session.memory_bytes;
+    });
+    for (int64_t bytes : series.sizes) work += series.work(bytes);
+  }
+  warn_of_skipped_points("collectives", skipped, points, session);
+
+  Collector collector(session);
+  Chart chart = {"Collectives within a process, by their size", "B", "B/s"};
+  {
+    Progress progress("collectives", work);
+    for (const Series& series : all) {
+      chart.curves.push_back(collector.measure(series, progress));
+    }
+  }
+  warn_unless_level("collectives", chart.curves);
+  std::erase_if(chart.curves, [](const Curve& curve) { return curve.name.ends_with("strided"); });
+  cluster.collectives = std::move(collector.table);
+  const std::vector<double> constants = fit_constants(collector.observations);
+  if (constants[0] > 0) cluster.in_host = {1 / constants[0], constants[1], constants[2], cluster.in_host.core_share};
+  return chart;
+}
+
+}  // namespace stretto::calibrate
