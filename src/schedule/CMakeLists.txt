@@ -1,1 +1,1 @@
-stretto_library(schedule stretto_base)
+stretto_library(schedule stretto_cost stretto_passes)

@@ -4,6 +4,9 @@
 
 namespace stretto {
 
+// A sum of sizes that stops at the largest integer.
+constexpr int64_t add_bytes(int64_t a, int64_t b) { return a > INT64_MAX - b ? INT64_MAX : a + b; }
+
 // Some bytes that are needed from one time to another, both included.
 struct Lifetime {
   int64_t bytes = 0;

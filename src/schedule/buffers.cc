@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include "schedule/arena.h"
-
 namespace stretto {
 namespace {
 
@@ -11,6 +9,7 @@ constexpr int64_t kLeastRotatedBytes = 2048;
 
 // Memory that holds one value, or a chain of values that overwrite each other.
 struct Buffer {
+  int value = -1;  // the first that it holds
   Lifetime life;
   int slot = kArenaSlot;
   bool writable = true;
@@ -33,7 +32,7 @@ class Assigner {
     for (int value = 0; value < graph_.values.size(); ++value) {
       const TaskValue::Kind kind = graph_.values[value].kind;
       if (kind != TaskValue::Kind::kParameter && kind != TaskValue::Kind::kConstant) continue;
-      buffer_of_[value] = add_buffer(graph_.values[value].bytes, -1, last_use_[value]);
+      buffer_of_[value] = add_buffer(value, -1, last_use_[value]);
       buffers_.back().slot = kind == TaskValue::Kind::kParameter ? parameter_slot(value) : -1;
       buffers_.back().writable = false;
     }
@@ -110,7 +109,7 @@ class Assigner {
           chosen = &overwrite;
       }
       const int buffer =
-          chosen != nullptr ? buffer_of_[chosen->input] : add_buffer(graph_.values[output].bytes, time, time);
+          chosen != nullptr ? buffer_of_[chosen->input] : add_buffer(output, time, time);
       if (chosen == nullptr && required != nullptr) copies_[time].push_back({buffer_of_[required->input], buffer});
       buffer_of_[output] = buffer;
       holder_[buffer] = output;
@@ -171,7 +170,7 @@ class Assigner {
   }
 
   void copy_finally(int source, int slot) {
-    copies_[end_].push_back({source, add_buffer(buffers_[source].life.bytes, end_, end_)});
+    copies_[end_].push_back({source, add_buffer(buffers_[source].value, end_, end_)});
     buffers_.back().slot = slot;
   }
 
@@ -183,7 +182,7 @@ class Assigner {
     for (PendingCopy& copy : copies_[end_]) {
       const int slot = buffers_[copy.from].slot;
       if (slot < 0 || !overwritten[slot]) continue;
-      saves.push_back({copy.from, add_buffer(buffers_[copy.from].life.bytes, end_, end_)});
+      saves.push_back({copy.from, add_buffer(buffers_[copy.from].value, end_, end_)});
       copy.from = saves.back().to;
     }
     copies_[end_] = joined(saves, copies_[end_]);
@@ -192,7 +191,12 @@ class Assigner {
   BufferPlan finish() {
     std::vector<Lifetime> lifetimes;
     for (const Buffer& buffer : buffers_) {
-      if (buffer.slot == kArenaSlot) lifetimes.push_back(buffer.life);
+      if (buffer.slot == kArenaSlot) {
+        lifetimes.push_back(buffer.life);
+        plan_.temporaries.push_back({buffer.value, buffer.life});
+      } else if (buffer.slot >= plan_.first_spare_slot) {
+        plan_.temporaries.push_back({buffer.value, {buffer.life.bytes, 0, end_}});
+      }
     }
     const ArenaLayout arena = lay_out_arena(lifetimes);
     plan_.arena_bytes = arena.bytes;
@@ -214,9 +218,9 @@ class Assigner {
     return std::move(plan_);
   }
 
-  int add_buffer(int64_t bytes, int first, int last) {
+  int add_buffer(int value, int first, int last) {
     holder_.push_back(static_cast<int>(buffers_.size()));  // right for parameters, and replaced for outputs
-    buffers_.push_back({{bytes, first, last}});
+    buffers_.push_back({value, {graph_.values[value].bytes, first, last}});
     return holder_.back();
   }
 
@@ -235,6 +239,12 @@ class Assigner {
 };
 
 }  // namespace
+
+int64_t BufferPlan::temporary_bytes() const {
+  int64_t total = arena_bytes;
+  for (int64_t bytes : spare_bytes) total = add_bytes(total, bytes);
+  return total;
+}
 
 BufferPlan assign_buffers(const TaskGraph& graph, const TaskOrder& order, bool is_loop_body) {
   return Assigner(graph, order, is_loop_body).run();

@@ -1,7 +1,7 @@
 // Plans all of a computation's memory ahead of time.
 #pragma once
 
-#include "base/integers.h"
+#include "schedule/arena.h"
 #include "schedule/task_graph.h"
 
 namespace stretto {
@@ -21,6 +21,12 @@ struct Copy {
   Location from, to;
 };
 
+// Memory that the computation itself must find: in its arena, or as a spare, which is held throughout.
+struct Temporary {
+  int value = -1;  // the first that it holds
+  Lifetime life;   // in groups
+};
+
 struct BufferPlan {
   std::vector<Location> locations;               // by value
   std::vector<std::vector<Copy>> copies_before;  // by group
@@ -31,6 +37,10 @@ struct BufferPlan {
   // Between a loop's iterations, all at once: slot `first` takes the address that was in slot `second`.
   std::vector<std::pair<int, int>> rotation;
   int64_t arena_bytes = 0;
+  std::vector<Temporary> temporaries;
+
+  // The arena and the spares.
+  int64_t temporary_bytes() const;
 };
 
 // In a loop's body, where each result's donor is the state it replaces, large results are not copied into place:

@@ -7,15 +7,9 @@
 
 #include "base/flags.h"
 #include "cost/cost_model.h"
+#include "schedule/effort.h"
 
 namespace stretto {
-
-// How far the latency-hiding scheduler searches. Each has a fixed budget of simulated steps, never of seconds.
-enum class Effort : uint8_t {
-  kList,   // the list schedules alone, in time linear in the program
-  kQuick,  // a short search, for comparing many forms of a program
-  kFull,   // what a compilation spends
-};
 
 struct ForecastOptions {
   Effort effort = Effort::kFull;
@@ -78,7 +72,7 @@ struct Estimate {
   double communication_seconds = 0;  // the collectives one after another, each alone
   double exposed_seconds = 0;
   double busiest_link_seconds = 0;
-  double critical_path_seconds = 0;
+  double critical_path_seconds = 0;  // a loop on it counts as its trips times its body's lower bound
   double lower_bound_seconds = 0;           // the largest of compute, the busiest link and the critical path
   int64_t peak_bytes = 0;                   // with parameters, constants and results
   std::vector<LiveBuffer> live_at_peak;     // largest first
@@ -98,7 +92,7 @@ struct Forecast {
   bool fits() const { return scheduled.peak_bytes <= capacity_bytes; }
 };
 
-// A program that does not fit is still scheduled, with a peak no higher than the unscheduled one.
+// A program that does not fit is still scheduled, keeping no more bytes live than the unscheduled one.
 Forecast forecast(const Computation& computation, const CostModel& model, const Flags& flags,
                   const ForecastOptions& options = {});
 
