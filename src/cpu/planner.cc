@@ -3,8 +3,10 @@
 #include <limits>
 
 #include "base/error.h"
-#include "passes/in_place.h"
-#include "schedule/order.h"
+#include "schedule/grouping.h"
+#include "schedule/memory_report.h"
+#include "schedule/pricing.h"
+#include "schedule/write_back.h"
 
 namespace stretto::cpu {
 namespace {
@@ -12,332 +14,246 @@ namespace {
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 constexpr double kStepSeconds = 10e-9;
 
-// What a task runs. A fusion has `works`, and any other instruction a step whose locations are still to be filled in.
-struct Job {
-  const Instruction* instruction = nullptr;
-  std::vector<int> operands, results;
-  std::vector<Work> works;
-  bool shares_tiles = false;
-  Step step;
-  std::vector<int> scratch;  // the arena of its bodies, then a loop's verdict and spares
-};
-
+// The CPU's side of one computation's tasks. Constructing it lowers the fusions and groups them; once the tree is
+// scheduled, `build` makes the steps.
 class Planner {
  public:
-  Planner(Computation& computation, const Context& context)
-      : computation_(computation),
-        context_(context),
-        values_of_(computation.size()),
-        sequence_(std::make_unique<Sequence>()) {}
+  Planner(TaskTree& tree, const Context& context)
+      : tree_(tree), context_(context), parts_(tree.jobs.size()), sequence_(std::make_unique<Sequence>()) {
+    for (int task = 0; task < parts_.size(); ++task) prepare(task);
+    group_tasks(tree_, [&](const std::vector<int>& tasks) { return share_tiles(tasks); });
+    prepare_launches();
+  }
 
-  // `donors` is empty, or has for each result the parameter that it replaces, or -1.
-  std::unique_ptr<Sequence> run(const Dims& donors = {}, bool is_loop_body = false) {
-    for (const Instruction* parameter : computation_.parameters) {
-      values_of_[parameter->id] = {add_value(parameter->shape.bytes(), TaskValue::Kind::kParameter)};
+  std::unique_ptr<Sequence> build() {
+    BufferPlan& buffers = tree_.buffers;
+    for (size_t value = 0; value < tree_.makers.size(); ++value) {
+      if (tree_.graph.values[value].kind != TaskValue::Kind::kConstant) continue;
+      const Instruction& constant = *tree_.makers[value];
+      sequence_->constants.push_back(constant.is(Opcode::kConstant) ? constant.literal() : Literal());
     }
-    graph_.parameter_count = static_cast<int>(graph_.values.size());
-    for (const auto& instruction : computation_.instructions()) visit(*instruction);
-    for (size_t i = 0; i < computation_.results.size(); ++i) {
-      graph_.results.push_back(
-          {values_of_[computation_.results[i]->id][0], donors.empty() ? -1 : static_cast<int>(donors[i])});
+    for (size_t time = 0; time < tree_.order.size(); ++time) {
+      add_copies(buffers.copies_before[time]);
+      add_group(tree_.order[time]);
     }
-    const TaskOrder order = order_tasks(graph_, [&](const std::vector<int>& tasks) { return share_tiles(tasks); });
-    std::vector<Launches> launches = prepare_launches(order);
-    add_steps(order, launches, assign_buffers(graph_, order, is_loop_body));
-    reorder_instructions(order);
+    add_copies(buffers.final_copies);
+    sequence_->result_slots = buffers.result_slots;
+    sequence_->first_spare_slot = buffers.first_spare_slot;
+    sequence_->spare_bytes = buffers.spare_bytes;
+    sequence_->rotation = buffers.rotation;
+    sequence_->arena_bytes = buffers.arena_bytes;
     return std::move(sequence_);
   }
 
  private:
-  struct Launches {
-    std::vector<LaunchBuilder> builders;
-    int scratch = -1;
+  // What the CPU holds for a task.
+  struct Part {
+    std::vector<Work> works;  // of a fusion
+    bool shares_tiles = false;
+    std::vector<LaunchBuilder> launches;  // of the group that it leads
+    int scratch = -1;                     // the value that they work in
+    std::vector<std::unique_ptr<Planner>> bodies;
+    int transfer = -1;
   };
 
-  int add_value(int64_t bytes, TaskValue::Kind kind = TaskValue::Kind::kTemporary) {
-    graph_.values.push_back({bytes, kind});
-    return static_cast<int>(graph_.values.size()) - 1;
-  }
-
-  int add_output(Task& task, int64_t bytes) { return task.writes.emplace_back(add_value(bytes)); }
-
-  void visit(const Instruction& instruction) {
-    std::vector<int>& values = values_of_[instruction.id];
-    switch (instruction.opcode) {
-      case Opcode::kParameter:
-        return;
-      case Opcode::kAfterAll:
-      case Opcode::kConstant:
-        sequence_->constants.push_back(instruction.is(Opcode::kConstant) ? instruction.literal() : Literal());
-        values = {add_value(instruction.shape.bytes(), TaskValue::Kind::kConstant)};
-        return;
-      case Opcode::kGetTupleElement:
-        values = {values_of_[instruction.operands[0]->id][instruction.position()]};
-        return;
-      case Opcode::kReshape:
-        values = values_of_[instruction.operands[0]->id];
-        return;
-      default:
-        values = add_task(instruction);
-    }
-  }
-
-  std::vector<int> add_task(const Instruction& instruction) {
-    Job job{.instruction = &instruction};
-    for (const Instruction* operand : instruction.operands) job.operands.push_back(values_of_[operand->id][0]);
-    Task task{.reads = job.operands, .has_side_effect = instruction.has_side_effect()};
-    for (int i = 0; i < instruction.shape.result_count(); ++i) {
-      const bool unchanged =
-          instruction.is(Opcode::kWhile) && instruction.body(1).results[i] == instruction.body(1).parameters[i];
-      job.results.push_back(unchanged ? job.operands[i] : add_output(task, instruction.shape.result(i).bytes()));
-    }
+  void prepare(int task) {
+    const Job& job = tree_.jobs[task];
+    const Instruction& instruction = *job.instruction;
+    for (const auto& body : job.bodies) parts_[task].bodies.push_back(std::make_unique<Planner>(*body, context_));
+    if (job.kind == Job::Kind::kStart) parts_[task].transfer = parts_[task + 1].transfer = sequence_->transfer_count++;
+    if (job.kind != Job::Kind::kKernel) return;
     switch (instruction.opcode) {
       case Opcode::kFusion:
-        prepare_fusion(job, task);
-        break;
-      case Opcode::kWhile:
-        prepare_loop(job, task);
-        break;
-      case Opcode::kConditional:
-        prepare_branches(job, task);
-        break;
+        return prepare_fusion(task);
       case Opcode::kCustomCall:
       case Opcode::kRecv:
       case Opcode::kSend:
-        prepare_host_call(job, task);
-        break;
+        sequence_->seconds = kUnbounded;
+        return;
       case Opcode::kPartitionId:
-        job.step = PartitionIdStep{};
-        break;
+        return;
       default:
-        if (!is_collective(instruction.opcode)) {
-          fail(ErrorCode::kUnimplemented, "{} on {} is not supported", describe(instruction),
-               to_string(instruction.shape));
-        }
-        job.step = StartStep{&instruction, sequence_->transfer_count++};
+        fail(ErrorCode::kUnimplemented, "{} on {} is not supported", describe(instruction),
+             to_string(instruction.shape));
     }
-    graph_.tasks.push_back(std::move(task));
-    return jobs_.emplace_back(std::move(job)).results;
   }
 
-  void prepare_fusion(Job& job, Task& task) {
+  void prepare_fusion(int task) {
+    const Job& job = tree_.jobs[task];
     const Instruction& fusion = *job.instruction;
+    Part& part = parts_[task];
     std::vector<int> values = joined(job.operands, job.results);
     if (fusion.get<Fusion>().kind == Fusion::Kind::kRoutine) {
-      job.works.push_back(routine_work(fusion, values, context_));
-      job.shares_tiles = true;
+      part.works.push_back(routine_work(fusion, values, context_));
+      part.shares_tiles = true;
     } else {
       const auto planes = context_.notes.planes.find(&fusion);
       Kernel kernel = lower_fusion(fusion, planes == context_.notes.planes.end() ? Dims{} : planes->second,
                                    context_.machine.threads);
-      for (int64_t bytes : kernel.temporary_bytes) values.push_back(add_output(task, bytes));
-      for (size_t i = 0; i < kernel.updated_operands; ++i)
-        task.overwrites.push_back({job.operands[i], job.results[i], true});
-      job.shares_tiles = kernel.nests.size() == 1 && kernel.updated_operands == 0;
-      if (job.shares_tiles) find_overwrites(*kernel.nests[0], job, task);
+      for (int64_t bytes : kernel.temporary_bytes) values.push_back(tree_.add_output(task, bytes));
+      part.shares_tiles = kernel.nests.size() == 1 && kernel.updated_operands == 0;
+      tree_.graph.tasks[task].overwrites = overwrites_of(kernel, job, part.shares_tiles);
       for (std::unique_ptr<Nest>& nest : kernel.nests)
-        job.works.push_back(nest_work(fusion, std::move(nest), values, context_));
+        part.works.push_back(nest_work(fusion, std::move(nest), values, context_));
     }
-    for (const Work& work : job.works) sequence_->seconds += kStepSeconds + work.footprint.seconds();
+    for (const Work& work : part.works) sequence_->seconds += kStepSeconds + work.footprint.seconds();
   }
 
-  void find_overwrites(const Nest& nest, const Job& job, Task& task) const {
-    const auto operand_count = static_cast<int>(job.operands.size());
-    for (const auto& [input, output] : overwritable_arrays(nest)) {
-      const Overwrite overwrite{job.operands[input], job.results[output - operand_count]};
-      if (graph_.values[overwrite.input].bytes == graph_.values[overwrite.output].bytes)
-        task.overwrites.push_back(overwrite);
+  std::vector<Overwrite> overwrites_of(const Kernel& kernel, const Job& job, bool is_one_nest) const {
+    std::vector<Overwrite> overwrites;
+    for (size_t i = 0; i < kernel.updated_operands; ++i) overwrites.push_back({job.operands[i], job.results[i], true});
+    if (!is_one_nest) return overwrites;
+    for (const auto& [input, output] : overwritable_arrays(*kernel.nests[0])) {
+      const Overwrite overwrite{job.operands[input], job.results[output - job.operands.size()]};
+      if (tree_.graph.values[overwrite.input].bytes == tree_.graph.values[overwrite.output].bytes)
+        overwrites.push_back(overwrite);
     }
-  }
-
-  void prepare_loop(Job& job, Task& task) {
-    const Instruction& instruction = *job.instruction;
-    LoopStep loop;
-    if (const auto known = context_.notes.trip_counts.find(&instruction.body(1));
-        known != context_.notes.trip_counts.end()) {
-      loop.trip_count = known->second;
-    }
-    if (!loop.trip_count) loop.condition = Planner(instruction.body(0), context_).run();
-    loop.body = Planner(instruction.body(1), context_).run(count_to(static_cast<int64_t>(job.operands.size())), true);
-    for (size_t i = 0; i < job.operands.size(); ++i) {
-      loop.changes.push_back(job.results[i] != job.operands[i]);
-      if (loop.changes.back()) task.overwrites.push_back({job.operands[i], job.results[i], true});
-    }
-    job.scratch = {add_output(task, std::max(loop.body->arena_bytes, loop.condition ? loop.condition->arena_bytes : 0)),
-                   add_output(task, 1)};
-    for (int64_t bytes : loop.body->spare_bytes) job.scratch.push_back(add_output(task, bytes));
-    sequence_->seconds += loop.trip_count ? static_cast<double>(*loop.trip_count + 1) * loop.body->seconds : kUnbounded;
-    job.step = std::move(loop);
-  }
-
-  void prepare_branches(Job& job, Task& task) {
-    BranchStep step;
-    int64_t arena_bytes = 0;
-    double seconds = 0;
-    const Dims donors = branch_donors(*job.instruction);
-    for (size_t i = 0; i < donors.size(); ++i) {
-      if (donors[i] >= 0) task.overwrites.push_back({job.operands[1 + donors[i]], job.results[i], true});
-    }
-    for (const auto& body : job.instruction->bodies) {
-      const Sequence& branch = *step.branches.emplace_back(Planner(*body, context_).run(donors));
-      arena_bytes = std::max(arena_bytes, branch.arena_bytes);
-      seconds = std::max(seconds, branch.seconds);
-    }
-    job.scratch = {add_output(task, arena_bytes)};
-    sequence_->seconds += seconds;
-    job.step = std::move(step);
-  }
-
-  void prepare_host_call(Job& job, Task& task) {
-    const auto* call = std::get_if<CustomCall>(&job.instruction->attributes);
-    for (size_t i = 0; call != nullptr && i < call->aliased_operands.size(); ++i) {
-      if (call->aliased_operands[i] >= 0)
-        task.overwrites.push_back({job.operands[call->aliased_operands[i]], job.results[i], true});
-    }
-    sequence_->seconds = kUnbounded;
-    job.step = HostStep{job.instruction};
+    return overwrites;
   }
 
   bool share_tiles(const std::vector<int>& tasks) const {
     std::vector<const Footprint*> footprints;
     for (int task : tasks) {
-      if (!jobs_[task].shares_tiles) return false;
-      footprints.push_back(&jobs_[task].works[0].footprint);
+      if (!parts_[task].shares_tiles) return false;
+      footprints.push_back(&parts_[task].works[0].footprint);
     }
     return plan_tiles(footprints, context_.tile_target()).has_value();
   }
 
-  std::vector<Launches> prepare_launches(const TaskOrder& order) {
-    std::vector<size_t> last_read(graph_.values.size());
+  // Whether a value stays inside its group does not depend on the order of the groups.
+  void prepare_launches() {
+    TaskGraph& graph = tree_.graph;
+    const TaskOrder& order = tree_.order;
+    std::vector<size_t> last_read(graph.values.size());
     for (size_t time = 0; time < order.size(); ++time) {
       for (int task : order[time]) {
-        for (int value : graph_.tasks[task].reads) last_read[value] = time;
+        for (int value : graph.tasks[task].reads) last_read[value] = time;
       }
     }
-    for (const TaskResult& result : graph_.results) last_read[result.value] = order.size();
+    for (const TaskResult& result : graph.results) last_read[result.value] = order.size();
 
-    std::vector<Launches> all(order.size());
     for (size_t time = 0; time < order.size(); ++time) {
       const std::vector<int>& group = order[time];
       const auto stays_inside = [&](int value) { return last_read[value] <= time; };
-      std::vector<LaunchBuilder>& builders = all[time].builders;
-      if (group.size() > 1) {
+      Part& first = parts_[group[0]];
+      if (group.size() > 1 && first.shares_tiles) {
         std::vector<Work*> stages;
-        for (int task : group) stages.push_back(jobs_[task].works.data());
-        builders.emplace_back(stages, stays_inside, context_);
+        for (int task : group) stages.push_back(parts_[task].works.data());
+        first.launches.emplace_back(stages, stays_inside, context_);
       } else {
-        for (Work& work : jobs_[group[0]].works) builders.emplace_back(std::vector{&work}, stays_inside, context_);
+        for (Work& work : first.works) first.launches.emplace_back(std::vector{&work}, stays_inside, context_);
       }
       int64_t scratch_bytes = 0;
-      for (const LaunchBuilder& builder : builders) {
-        scratch_bytes = std::max(scratch_bytes, builder.scratch_bytes());
-        for (int value : builder.private_values()) graph_.values[value].kind = TaskValue::Kind::kPrivate;
+      for (const LaunchBuilder& launch : first.launches) {
+        scratch_bytes = std::max(scratch_bytes, launch.scratch_bytes());
+        for (int value : launch.private_values()) graph.values[value].kind = TaskValue::Kind::kPrivate;
       }
-      if (scratch_bytes > 0) all[time].scratch = add_output(graph_.tasks[group[0]], scratch_bytes);
+      if (scratch_bytes > 0) first.scratch = tree_.add_output(group[0], scratch_bytes);
     }
-    return all;
   }
 
-  void add_steps(const TaskOrder& order, std::vector<Launches>& launches, BufferPlan buffers) {
-    std::vector<Step>& steps = sequence_->steps;
-    const auto add_copies = [&](const std::vector<Copy>& copies) {
-      constexpr double kByteSeconds = 0.05e-9;
-      for (const Copy& copy : copies)
-        sequence_->seconds += kStepSeconds + static_cast<double>(copy.from.bytes) * kByteSeconds;
-      steps.insert(steps.end(), copies.begin(), copies.end());
-    };
-    for (size_t time = 0; time < order.size(); ++time) {
-      add_copies(buffers.copies_before[time]);
-      const Location scratch = launches[time].scratch < 0 ? Location{} : buffers.locations[launches[time].scratch];
-      for (LaunchBuilder& builder : launches[time].builders)
-        steps.emplace_back(builder.build(buffers.locations, scratch));
-      if (launches[time].builders.empty()) steps.push_back(located_step(jobs_[order[time][0]], buffers.locations));
-      if (const auto* start = steps.empty() ? nullptr : std::get_if<StartStep>(&steps.back()))
-        steps.emplace_back(DoneStep{start->instruction, start->transfer});
+  void add_copies(const std::vector<Copy>& copies) {
+    constexpr double kByteSeconds = 0.05e-9;
+    for (const Copy& copy : copies) {
+      sequence_->seconds += kStepSeconds + static_cast<double>(copy.from.bytes) * kByteSeconds;
+      sequence_->steps.emplace_back(copy);
     }
-    add_copies(buffers.final_copies);
-    sequence_->result_slots = std::move(buffers.result_slots);
-    sequence_->first_spare_slot = buffers.first_spare_slot;
-    sequence_->spare_bytes = std::move(buffers.spare_bytes);
-    sequence_->rotation = std::move(buffers.rotation);
-    sequence_->arena_bytes = buffers.arena_bytes;
   }
 
-  Step located_step(Job& job, const std::vector<Location>& locations) const {
-    const auto locate = [&](std::span<const int> values) {
-      std::vector<Location> places;
-      for (int value : values) places.push_back(locations[value]);
-      return places;
-    };
-    if (auto* host = std::get_if<HostStep>(&job.step)) {
-      host->operands = locate(job.operands);
-      host->results = locate(job.results);
-      // An aliased operand that must survive has been copied to the result, and the handler may write through either.
-      const auto* call = std::get_if<CustomCall>(&job.instruction->attributes);
-      for (size_t i = 0; call != nullptr && i < call->aliased_operands.size(); ++i) {
-        if (call->aliased_operands[i] >= 0) host->operands[call->aliased_operands[i]] = host->results[i];
-      }
-    } else if (auto* start = std::get_if<StartStep>(&job.step)) {
-      start->operands = locate(job.operands);
-      start->results = locate(job.results);
-    } else if (auto* id = std::get_if<PartitionIdStep>(&job.step)) {
-      id->result = locations[job.results[0]];
-    } else if (auto* branch = std::get_if<BranchStep>(&job.step)) {
-      branch->index = locations[job.operands[0]];
-      branch->arguments = locate(std::span(job.operands).subspan(1));
-      branch->results = locate(job.results);
-      branch->arena = locations[job.scratch[0]];
-    } else {
-      auto& loop = std::get<LoopStep>(job.step);
-      loop.state = locate(job.results);
-      loop.arena = locations[job.scratch[0]];
-      loop.verdict = locations[job.scratch[1]];
-      loop.spares = locate(std::span(job.scratch).subspan(2));
-      if (context_.functions.should_compile_whole(loop)) return compile_whole(*job.instruction, std::move(loop));
+  void add_group(const std::vector<int>& group) {
+    if (!tree_.jobs[group[0]].instruction->is(Opcode::kFusion)) {
+      for (int task : group) sequence_->steps.push_back(step_of(tree_.jobs[task], parts_[task]));
+      return;
     }
-    return std::move(job.step);
+    Part& first = parts_[group[0]];
+    const Location scratch = first.scratch < 0 ? Location{} : location_of(first.scratch);
+    for (LaunchBuilder& launch : first.launches)
+      sequence_->steps.emplace_back(launch.build(tree_.buffers.locations, scratch));
   }
 
-  std::unique_ptr<Launch> compile_whole(const Instruction& instruction, LoopStep loop) const {
+  Location location_of(int value) const { return tree_.buffers.locations[value]; }
+
+  std::vector<Location> locate(std::span<const int> values) const {
+    std::vector<Location> places;
+    for (int value : values) places.push_back(location_of(value));
+    return places;
+  }
+
+  Step step_of(const Job& job, Part& part) {
+    if (job.kind == Job::Kind::kStart)
+      return StartStep{job.instruction, part.transfer, locate(job.operands), locate(job.results)};
+    if (job.kind == Job::Kind::kDone) return DoneStep{job.instruction, part.transfer};
+    if (job.instruction->is(Opcode::kWhile)) return loop_step(job, part);
+    if (job.instruction->is(Opcode::kConditional)) return branch_step(job, part);
+    if (job.instruction->is(Opcode::kPartitionId)) return PartitionIdStep{location_of(job.results[0])};
+    return host_step(job);
+  }
+
+  Step loop_step(const Job& job, Part& part) {
+    LoopStep loop{.trip_count = job.trip_count, .state = locate(job.results)};
+    if (!job.trip_count) loop.condition = part.bodies[1]->build();
+    loop.body = part.bodies[0]->build();
+    for (size_t i = 0; i < job.operands.size(); ++i) loop.changes.push_back(job.results[i] != job.operands[i]);
+    ControlScratch scratch = lay_out_scratch(job, location_of(job.scratch));
+    loop.arena = scratch.arena;
+    loop.verdict = scratch.verdict;
+    loop.spares = std::move(scratch.spares);
+    sequence_->seconds += job.trip_count ? static_cast<double>(*job.trip_count + 1) * loop.body->seconds : kUnbounded;
+    if (!context_.functions.should_compile_whole(loop)) return loop;
+
     auto compiled = std::make_unique<CompiledLoop>();
-    compiled->instruction = &instruction;
+    compiled->instruction = job.instruction;
     compiled->loop = std::move(loop);
     compiled->code = &context_.code;
     compiled->function = context_.functions.add_loop(*compiled);
     return compiled;
   }
 
-  // Those that run nothing follow their last operand.
-  void reorder_instructions(const TaskOrder& order) {
-    Dims ranks(computation_.size());
-    int64_t rank = 0;
-    for (const std::vector<int>& group : order) {
-      for (int task : group) ranks[jobs_[task].instruction->id] = ++rank;
-    }
-    std::vector<Instruction*> instructions;
-    for (const auto& instruction : computation_.instructions()) {
-      int64_t& own = ranks[instruction->id];
-      for (const Instruction* operand : instruction->operands) own = std::max(own, ranks[operand->id]);
-      instructions.push_back(instruction.get());
-    }
-    std::ranges::sort(instructions, {}, [&](const Instruction* instruction) {
-      return std::pair(ranks[instruction->id], instruction->id);
-    });
-    computation_.reorder(instructions);
+  BranchStep branch_step(const Job& job, Part& part) {
+    BranchStep step{.index = location_of(job.operands[0]),
+                    .arguments = locate(std::span(job.operands).subspan(1)),
+                    .results = locate(job.results),
+                    .arena = lay_out_scratch(job, location_of(job.scratch)).arena};
+    double seconds = 0;
+    for (const auto& body : part.bodies) seconds = std::max(seconds, step.branches.emplace_back(body->build())->seconds);
+    sequence_->seconds += seconds;
+    return step;
   }
 
-  Computation& computation_;
+  // An aliased operand that must survive has been copied to the result, and the handler may write through either.
+  HostStep host_step(const Job& job) const {
+    HostStep step{job.instruction, locate(job.operands), locate(job.results)};
+    const auto* call = std::get_if<CustomCall>(&job.instruction->attributes);
+    for (size_t i = 0; call != nullptr && i < call->aliased_operands.size(); ++i) {
+      if (call->aliased_operands[i] >= 0) step.operands[call->aliased_operands[i]] = step.results[i];
+    }
+    return step;
+  }
+
+  TaskTree& tree_;
   const Context& context_;
-  std::vector<std::vector<int>> values_of_;  // by instruction
-  TaskGraph graph_;
-  std::vector<Job> jobs_;  // by task
+  std::vector<Part> parts_;  // by task
   std::unique_ptr<Sequence> sequence_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sequence> plan(Computation& computation, const Dims& donated_parameters, const Context& context) {
-  return Planner(computation, context).run(donated_parameters);
+Plan plan(Computation& computation, const Dims& donated_parameters, std::string_view name, const Context& context,
+          const CostModel& model, const Flags& flags) {
+  const auto trip_count = [&](const Instruction& loop) -> std::optional<int64_t> {
+    const auto known = context.notes.trip_counts.find(&loop.body(1));
+    return known == context.notes.trip_counts.end() ? std::nullopt : std::optional(known->second);
+  };
+  const std::unique_ptr<TaskTree> tree = build_tasks(computation, donated_parameters, trip_count);
+  if (tree->has_collectives) price_tasks(*tree, model, flags, kAssumedTrips);
+  Planner planner(*tree, context);
+  ScheduleLog log = order_for_memory(*tree, flags, device_capacity(model, flags));
+  order_for_overlap(*tree, flags, Effort::kFull, log);
+  check_fits(*tree, log, flags, name);
+
+  Plan result{planner.build(), write_back(*tree, computation)};
+  if (!flags.dump_to.empty() || flags.dump_as_text) result.memory_report = memory_report(*tree, log, flags);
+  return result;
 }
 
 }  // namespace stretto::cpu
