@@ -50,10 +50,12 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   optimise(program, cpu_target(*machine, *cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore)), flags,
            dumps);
   dumps.between_passes("pipeline-end", module);
-  auto executable = cpu::make_executable(std::move(program), *machine, subnormals, stored_code);
+  auto executable = cpu::make_executable(std::move(program), *machine, flags, subnormals, stored_code);
 
-  dumps.write("cpu_after_optimizations", executable->module());
-  if (dumps.enabled()) dumps.write("cpu_after_optimizations-buffer-assignment", executable->describe_plan());
+  if (!dumps.enabled()) return executable;
+  dumps.write("cpu_after_optimizations", executable->describe_schedule());
+  dumps.write("cpu_after_optimizations-buffer-assignment", executable->describe_plan());
+  dumps.write("cpu_after_optimizations-memory-usage-report", executable->describe_memory());
   return executable;
 }
 

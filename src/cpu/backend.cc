@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cpu/generate.h"
+#include "cpu/local_cluster.h"
 #include "cpu/object_loader.h"
 #include "cpu/planner.h"
 #include "passes/prologue.h"
@@ -31,13 +32,15 @@ bool is_native(Isa isa) { return (isa == Isa::kNeon) == (detect_machine("", 1).i
 
 class CpuExecutable final : public Executable {
  public:
-  CpuExecutable(FusedProgram program, const Machine& machine, Subnormals subnormals, std::string_view stored_code)
+  CpuExecutable(FusedProgram program, const Machine& machine, const Flags& flags, Subnormals subnormals,
+                std::string_view stored_code)
       : module_(std::move(program.module)), prologue_(std::move(program.prologue)), subnormals_(subnormals) {
     Functions functions;
     ThreadPool& pool = ThreadPool::shared(machine.threads);
     const Context context{machine, functions, code_, pool, program.notes};
-    sequence_ = plan(*module_.entry, module_.donated_parameters, context);
-    if (prologue_) plan_prologue(context);
+    const std::unique_ptr<CostModel> model = cost_model_for(machine, module_, flags);
+    plan_ = plan(*module_.entry, module_.donated_parameters, module_.name, context, *model, flags);
+    if (prologue_) plan_prologue(context, *model, flags);
     key_ = fmt::format("{} {} {} {:x}\n", name_of(machine.isa), machine.threads, machine.l2_bytes,
                        functions.fingerprint());
     std::optional<std::vector<std::string>> stored = stored_objects(stored_code, key_);
@@ -53,13 +56,16 @@ class CpuExecutable final : public Executable {
   const Module& module() const override { return module_; }
 
   ExecutableStats stats() const override {
-    return {sequence_->arena_bytes, loaded_ ? static_cast<int64_t>(loaded_->bytes()) : 0, sequence_->seconds};
+    return {plan_.sequence->arena_bytes, loaded_ ? static_cast<int64_t>(loaded_->bytes()) : 0, plan_.sequence->seconds};
   }
 
   std::string describe_plan() const override {
-    return (prologue_ ? "once:\n" + to_string(*prologue_sequence_) + "in each run:\n" : "") + to_string(*sequence_) +
-           (was_stored_ ? "its code was stored\n" : "its code was generated\n");
+    return (prologue_ ? "once:\n" + to_string(*prologue_sequence_) + "in each run:\n" : "") +
+           to_string(*plan_.sequence) + (was_stored_ ? "its code was stored\n" : "its code was generated\n");
   }
+
+  std::string describe_schedule() const override { return print_hlo(module_, {.flights = plan_.flights}); }
+  std::string describe_memory() const override { return plan_.memory_report; }
 
   std::string stored_code() const override {
     std::string stored = key_;
@@ -72,15 +78,15 @@ class CpuExecutable final : public Executable {
 
   void run(std::span<void* const> arguments, std::span<void* const> results, const RunOptions& options) const override {
     if (!loaded_) fail(ErrorCode::kFailedPrecondition, "{} was compiled for another architecture", module_.name);
-    if (!prologue_) return execute(*sequence_, arguments, results, subnormals_, options);
+    if (!prologue_) return execute(*plan_.sequence, arguments, results, subnormals_, options);
     std::call_once(prologue_done_, [&] { execute(*prologue_sequence_, {}, prologue_results_, subnormals_, options); });
-    execute(*sequence_, joined<void*>({arguments.begin(), arguments.end()}, prologue_results_), results, subnormals_,
-            options);
+    execute(*plan_.sequence, joined<void*>({arguments.begin(), arguments.end()}, prologue_results_), results,
+            subnormals_, options);
   }
 
  private:
-  void plan_prologue(const Context& context) {
-    prologue_sequence_ = plan(*prologue_, {}, context);
+  void plan_prologue(const Context& context, const CostModel& model, const Flags& flags) {
+    prologue_sequence_ = plan(*prologue_, {}, module_.name, context, model, flags).sequence;
     std::vector<Literal> results;
     for (const Instruction* result : prologue_->results)
       prologue_results_.push_back(results.emplace_back(result->shape).data());
@@ -94,7 +100,7 @@ class CpuExecutable final : public Executable {
   mutable std::once_flag prologue_done_;
   const Subnormals subnormals_;
   CodeTable code_;
-  std::unique_ptr<Sequence> sequence_;
+  Plan plan_;
   std::string key_;  // all that the code depends on, beyond the build, the program and the flags
   std::vector<std::string> objects_;
   bool was_stored_ = false;
@@ -103,9 +109,9 @@ class CpuExecutable final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_executable(FusedProgram program, const Machine& machine, Subnormals subnormals,
-                                            std::string_view stored_code) {
-  return std::make_unique<CpuExecutable>(std::move(program), machine, subnormals, stored_code);
+std::unique_ptr<Executable> make_executable(FusedProgram program, const Machine& machine, const Flags& flags,
+                                            Subnormals subnormals, std::string_view stored_code) {
+  return std::make_unique<CpuExecutable>(std::move(program), machine, flags, subnormals, stored_code);
 }
 
 }  // namespace stretto::cpu

@@ -1,6 +1,7 @@
 // The CPU back end, as the pipeline uses it.
 #pragma once
 
+#include "base/flags.h"
 #include "cpu/library/machine.h"
 #include "numerics/float_mode.h"
 #include "passes/fuse.h"
@@ -17,7 +18,7 @@ struct FusedProgram {
 // Schedules the program, assigns its buffers, and generates its code unless `stored_code` already holds it.
 // For another architecture, only the stored code is of use: the routines are planned with this one's kernels, which
 // changes their scratch memory but no generated code.
-std::unique_ptr<Executable> make_executable(FusedProgram program, const Machine& machine, Subnormals subnormals,
-                                            std::string_view stored_code);
+std::unique_ptr<Executable> make_executable(FusedProgram program, const Machine& machine, const Flags& flags,
+                                            Subnormals subnormals, std::string_view stored_code);
 
 }  // namespace stretto::cpu

@@ -215,7 +215,8 @@ class Planner {
                     .results = locate(job.results),
                     .arena = lay_out_scratch(job, location_of(job.scratch)).arena};
     double seconds = 0;
-    for (const auto& body : part.bodies) seconds = std::max(seconds, step.branches.emplace_back(body->build())->seconds);
+    for (const auto& body : part.bodies)
+      seconds = std::max(seconds, step.branches.emplace_back(body->build())->seconds);
     sequence_->seconds += seconds;
     return step;
   }

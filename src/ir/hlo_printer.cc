@@ -1,5 +1,7 @@
 #include "ir/hlo_printer.h"
 
+#include <unordered_map>
+
 #include "ir/hlo/devices.h"
 #include "ir/hlo/fields.h"
 #include "ir/hlo/foreign_attributes.h"
@@ -157,7 +159,17 @@ class Printer {
  public:
   Printer(const Computation& entry, PrintOptions options)
       : options_(options),
-        computations_(to_nodes(entry, options.names ? Naming::kUniqueInComputation : Naming::kFresh)) {}
+        computations_(to_nodes(entry, options.names ? Naming::kUniqueInComputation : Naming::kFresh)) {
+    for (const Flight& flight : options.flights) {
+      flights_[flight.collective] = &flight;
+      if (flight.starts_before != nullptr) started_before_[flight.starts_before].push_back(flight.collective);
+    }
+    for (const NodeComputation& computation : computations_) {
+      for (const Node& node : computation.nodes) {
+        if (flights_.contains(node.source)) collectives_[node.source] = &node;
+      }
+    }
+  }
 
   std::string print() {
     for (const NodeComputation& computation : computations_) {
@@ -188,8 +200,25 @@ class Printer {
   }
 
   void print_node(const NodeComputation& computation, const Node& node) {
-    text_ += fmt::format("  {}{} = {} {}({})", &node == &computation.nodes[computation.root] ? "ROOT " : "", node.name,
-                         to_string(node.shape), node.opcode, print_operands(computation, node));
+    if (const auto started = started_before_.extract(node.source)) {
+      for (const Instruction* collective : started.mapped()) {
+        const Node& start = *collectives_.at(collective);
+        text_ += fmt::format("  {}-start = {} {}-start({})", start.name, to_string(start.shape), start.opcode,
+                             print_operands(computation, start));
+        print_fields(start);
+      }
+    }
+    text_ += fmt::format("  {}{} = {} {}", &node == &computation.nodes[computation.root] ? "ROOT " : "", node.name,
+                         to_string(node.shape), node.opcode);
+    if (const auto flight = flights_.find(node.source); flight != flights_.end() && flight->second->starts_before) {
+      text_ += fmt::format("-done({}-start)\n", node.name);
+      return;
+    }
+    text_ += fmt::format("({})", print_operands(computation, node));
+    print_fields(node);
+  }
+
+  void print_fields(const Node& node) {
     FieldPrinter fields(text_);
     if (node.opcode == "get-tuple-element") {
       fields.add("index", std::to_string(node.number));
@@ -197,6 +226,8 @@ class Printer {
       print_attributes(fields, *node.source);
       print_callees(fields, node);
     }
+    if (const auto flight = flights_.find(node.source); flight != flights_.end())
+      fields.add("frontend_attributes", "{" + flight->second->estimates + "}");
     if (options_.metadata && node.source != nullptr && node.source->origin != nullptr) {
       fields.add("metadata", print_origin(*node.source->origin));
     }
@@ -205,6 +236,9 @@ class Printer {
 
   PrintOptions options_;
   std::vector<NodeComputation> computations_;
+  std::unordered_map<const Instruction*, const Flight*> flights_;
+  std::unordered_map<const Instruction*, const Node*> collectives_;
+  std::unordered_map<const Instruction*, std::vector<const Instruction*>> started_before_;
   std::string text_;
 };
 

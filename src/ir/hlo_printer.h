@@ -15,10 +15,18 @@
 
 namespace stretto {
 
+// Where a collective of a scheduled program starts. One that is asynchronous is printed as a start and a done.
+struct Flight {
+  const Instruction* collective = nullptr;
+  const Instruction* starts_before = nullptr;  // null if it is synchronous
+  std::string estimates;                       // as key="value",...
+};
+
 struct PrintOptions {
   bool metadata = true;
-  bool large_constants = true;  // if not, one of more than ten elements is {...}
-  bool names = true;            // if not, all are made afresh, so that equal graphs print alike
+  bool large_constants = true;      // if not, one of more than ten elements is {...}
+  bool names = true;                // if not, all are made afresh, so that equal graphs print alike
+  std::span<const Flight> flights;  // in the order in which they start
 };
 
 std::string print_hlo(const Module& module, PrintOptions options = {});

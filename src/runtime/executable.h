@@ -53,6 +53,10 @@ class Executable {
   virtual ExecutableStats stats() const = 0;
   // Its steps and their buffers, for people to read.
   virtual std::string describe_plan() const { return {}; }
+  // The module's text, with the start and the estimates of each collective. Empty if it is not scheduled.
+  virtual std::string describe_schedule() const { return {}; }
+  // Where its memory goes. Empty unless it was compiled with dumps.
+  virtual std::string describe_memory() const { return {}; }
   // Its machine code, in a form that only `compile` reads. Empty if it has none.
   virtual std::string stored_code() const { return {}; }
 

@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kMostBytes = int64_t{1} << 62;
+constexpr int64_t kLeastSavedBytes = 256 << 10;
+constexpr int64_t kMostLaidOutBySize = 2048;
 
 // Arrays a whole number of pages apart would compete for the same sets of the cache.
 int64_t padded(int64_t bytes) {
@@ -70,25 +72,68 @@ class FreeSpace {
   int64_t end_ = 0;
 };
 
-}  // namespace
-
-ArenaLayout lay_out_arena(const std::vector<Lifetime>& lifetimes) {
+ArenaLayout lay_out_by_time(const std::vector<Lifetime>& lifetimes) {
   Dims order = count_to(static_cast<int64_t>(lifetimes.size()));
   std::ranges::sort(order, {}, [&](int64_t i) { return std::tuple(lifetimes[i].first, -lifetimes[i].bytes, i); });
   ArenaLayout layout{Dims(lifetimes.size())};
   FreeSpace space;
+  int64_t live_bytes = 0;
   std::multimap<int, int64_t> live;  // by last time
   for (int64_t i : order) {
     while (!live.empty() && live.begin()->first < lifetimes[i].first) {
       const int64_t ended = live.begin()->second;
       space.give_back(layout.offsets[ended], padded(lifetimes[ended].bytes));
+      live_bytes -= padded(lifetimes[ended].bytes);
       live.erase(live.begin());
     }
     layout.offsets[i] = space.take(padded(lifetimes[i].bytes));
+    layout.live_bytes = std::max(layout.live_bytes, live_bytes += padded(lifetimes[i].bytes));
     live.emplace(lifetimes[i].last, i);
   }
   layout.bytes = space.end();
   return layout;
+}
+
+// Each goes to the lowest offset at which it meets none of the larger ones. That takes quadratic time, so all but the
+// largest are laid out by time, above them.
+ArenaLayout lay_out_by_size(const std::vector<Lifetime>& lifetimes) {
+  Dims order = count_to(std::ssize(lifetimes));
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::tuple(-lifetimes[i].bytes, lifetimes[i].first, i); });
+  const Dims rest(order.begin() + std::min(std::ssize(order), kMostLaidOutBySize), order.end());
+  order.resize(order.size() - rest.size());
+  struct Placed {
+    int64_t offset, end;
+    int first, last;
+  };
+  std::vector<Placed> placed;  // by offset
+  ArenaLayout layout{Dims(lifetimes.size())};
+  for (int64_t i : order) {
+    const int64_t bytes = padded(lifetimes[i].bytes);
+    int64_t& offset = layout.offsets[i];
+    for (const Placed& other : placed) {
+      if (other.offset >= offset + bytes) break;
+      if (other.first <= lifetimes[i].last && lifetimes[i].first <= other.last) offset = std::max(offset, other.end);
+    }
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, &Placed::offset),
+                  {offset, offset + bytes, lifetimes[i].first, lifetimes[i].last});
+    layout.bytes = std::max(layout.bytes, offset + bytes);
+  }
+  const ArenaLayout above = lay_out_by_time(pick(lifetimes, rest));
+  for (size_t i = 0; i < rest.size(); ++i) layout.offsets[rest[i]] = layout.bytes + above.offsets[i];
+  layout.bytes += above.bytes;
+  return layout;
+}
+
+}  // namespace
+
+// By time, a buffer most likely gets memory that is still in cache, so that layout is kept unless it wastes much.
+ArenaLayout lay_out_arena(const std::vector<Lifetime>& lifetimes) {
+  ArenaLayout by_time = lay_out_by_time(lifetimes);
+  const int64_t enough = by_time.bytes - std::max(kLeastSavedBytes, by_time.bytes / 100);
+  if (by_time.live_bytes >= enough || by_time.bytes > kMostBytes / kMostLaidOutBySize) return by_time;
+  ArenaLayout by_size = lay_out_by_size(lifetimes);
+  by_size.live_bytes = by_time.live_bytes;
+  return by_size.bytes < enough ? by_size : by_time;
 }
 
 }  // namespace stretto

@@ -17,6 +17,7 @@ struct Lifetime {
 struct ArenaLayout {
   Dims offsets;  // aligned to cache lines
   int64_t bytes = 0;
+  int64_t live_bytes = 0;  // the most at one time
 };
 
 // Gives each an offset, so that none overlap in both time and space.

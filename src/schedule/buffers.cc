@@ -108,8 +108,7 @@ class Assigner {
         if (chosen == nullptr || buffers_[buffer_of_[overwrite.input]].slot == wanted_slot_[output])
           chosen = &overwrite;
       }
-      const int buffer =
-          chosen != nullptr ? buffer_of_[chosen->input] : add_buffer(output, time, time);
+      const int buffer = chosen != nullptr ? buffer_of_[chosen->input] : add_buffer(output, time, time);
       if (chosen == nullptr && required != nullptr) copies_[time].push_back({buffer_of_[required->input], buffer});
       buffer_of_[output] = buffer;
       holder_[buffer] = output;

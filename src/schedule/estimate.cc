@@ -118,8 +118,8 @@ class Estimator {
       const bool critical = frame.critical && replay.critical[node];
       const auto add = [&](const Job& of, Span::Kind kind, double start, double end) {
         if (end <= start) return;
-        estimate_.timeline.push_back(
-            {of.instruction, kind, frame.at(start), frame.at(end), frame.depth, of.transfer.link, critical && (kind != Span::Kind::kWait || &of == &job)});
+        estimate_.timeline.push_back({of.instruction, kind, frame.at(start), frame.at(end), frame.depth,
+                                      of.transfer.link, critical && (kind != Span::Kind::kWait || &of == &job)});
       };
       if (replay.ahead[node] >= 0)
         add(tree.jobs[tree.order[replay.ahead[node]][0]], Span::Kind::kWait, replay.reached[node], began);

@@ -16,7 +16,8 @@ void assume_overwrites(TaskTree& tree) {
     const Instruction& instruction = *job.instruction;
     const auto* fusion = std::get_if<Fusion>(&instruction.attributes);
     std::vector<Overwrite>& overwrites = tree.graph.tasks[id].overwrites;
-    if (!overwrites.empty() || !(fusion != nullptr ? fusion->kind == Fusion::Kind::kLoop : is_elementwise(instruction.opcode)))
+    if (!overwrites.empty() ||
+        !(fusion != nullptr ? fusion->kind == Fusion::Kind::kLoop : is_elementwise(instruction.opcode)))
       continue;
     // Results and operands of one shape pair up in their order.
     std::vector<bool> taken(job.operands.size());
@@ -36,7 +37,8 @@ void assume_overwrites(TaskTree& tree) {
 void list_work(const TaskTree& tree, double runs, Forecast& result) {
   for (const Job& job : tree.jobs) {
     if (job.kind == Job::Kind::kKernel) result.kernels.push_back({job.instruction, job.kernel, runs});
-    if (job.instruction->is(Opcode::kWhile) && !job.trip_count) result.loops_of_unknown_length.push_back(job.instruction);
+    if (job.instruction->is(Opcode::kWhile) && !job.trip_count)
+      result.loops_of_unknown_length.push_back(job.instruction);
     for (const auto& [body, count] : runs_of(job)) list_work(*body, runs * count, result);
   }
 }

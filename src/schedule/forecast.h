@@ -11,12 +11,15 @@
 
 namespace stretto {
 
+// Of a loop whose trip count is unknown.
+constexpr int64_t kAssumedTrips = 8;
+
 struct ForecastOptions {
   Effort effort = Effort::kFull;
   Dims donated_parameters;  // as in Module
   // Of a `while`. If this is empty, the count is read from the loop's counters, which must not be fused.
   std::function<std::optional<int64_t>(const Instruction&)> trip_count;
-  int64_t assumed_trips = 8;  // where the count is unknown
+  int64_t assumed_trips = kAssumedTrips;
   bool with_timeline = false;
   int64_t most_spans = 200'000;  // trips beyond what fits are left as one span for the rest of their loop
 };
@@ -72,7 +75,7 @@ struct Estimate {
   double communication_seconds = 0;  // the collectives one after another, each alone
   double exposed_seconds = 0;
   double busiest_link_seconds = 0;
-  double critical_path_seconds = 0;  // a loop on it counts as its trips times its body's lower bound
+  double critical_path_seconds = 0;         // a loop on it counts as its trips times its body's lower bound
   double lower_bound_seconds = 0;           // the largest of compute, the busiest link and the critical path
   int64_t peak_bytes = 0;                   // with parameters, constants and results
   std::vector<LiveBuffer> live_at_peak;     // largest first

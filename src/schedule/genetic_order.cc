@@ -18,6 +18,7 @@ using Keys = std::vector<float>;
 struct Candidate {
   Keys keys;
   MemoryUse use;
+  int64_t birth = 0;
 };
 
 class Evolution {
@@ -68,16 +69,17 @@ class Evolution {
 
   void add(Keys keys) {
     const MemoryUse use = memory_.use(decode(keys));
-    population_.push_back({std::move(keys), use});
+    population_.push_back({std::move(keys), use, ++births_});
   }
 
   // Twins go last, or the elite would soon be one order.
   void rank() {
-    std::ranges::stable_sort(population_, {}, &Candidate::use);
+    const auto fitness = [](const Candidate& candidate) { return std::pair(candidate.use, candidate.birth); };
+    std::ranges::sort(population_, {}, fitness);
     for (size_t i = population_.size(); i-- > 1;) {
       if (population_[i].use == population_[i - 1].use) population_[i].use.peak = INT64_MAX;
     }
-    std::ranges::stable_sort(population_, {}, &Candidate::use);
+    std::ranges::sort(population_, {}, fitness);
   }
 
   // Keys that are all random have no chance in a large graph, so anything from one of them to all are drawn afresh.
@@ -100,6 +102,7 @@ class Evolution {
   const Dependencies& graph_;
   const MemoryModel& memory_;
   RandomStream random_;
+  int64_t births_ = 0;
   std::vector<Candidate> population_;
 };
 

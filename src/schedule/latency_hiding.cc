@@ -18,10 +18,10 @@ constexpr double kRounding = 1e-12;
 
 struct Budget {
   size_t rules;
-  int round_trips;          // backwards and forwards
-  int64_t moves_per_node;   // in all, and
-  int64_t stale_per_node;   // since the last gain
-  int64_t steps;            // moves times nodes
+  int round_trips;         // backwards and forwards
+  int64_t moves_per_node;  // in all, and
+  int64_t stale_per_node;  // since the last gain
+  int64_t steps;           // moves times nodes
 };
 
 constexpr Budget kBudgets[] = {{2, 1, 0, 0, 0}, {3, 2, 20, 10, 300'000}, {5, 4, 200, 60, 8'000'000}};
@@ -91,7 +91,9 @@ class Search {
     std::vector<int> work_before(order.size());
     int count = 0;
     for (int node : order) work_before[node] = count += forwards_.activities[node].work.compute_seconds > 0 ? 1 : 0;
-    const auto is_empty = [&](int start) { return work_before[start] == work_before[forwards_.activities[start].partner]; };
+    const auto is_empty = [&](int start) {
+      return work_before[start] == work_before[forwards_.activities[start].partner];
+    };
     return static_cast<double>(std::ranges::count_if(problem_.must_overlap, is_empty)) /
            static_cast<double>(problem_.must_overlap.size());
   }

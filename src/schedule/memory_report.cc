@@ -39,6 +39,14 @@ void add_temporaries_at_peak(const TaskTree& tree, std::vector<LiveBuffer>& buff
   }
 }
 
+// Largest first, and otherwise as they are.
+template <typename T>
+void sort_by_size(std::vector<T>& items) {
+  Dims order = count_to(std::ssize(items));
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(-items[i].bytes, i); });
+  items = pick(items, order);
+}
+
 std::string size_text(int64_t bytes) { return bytes_text(static_cast<double>(bytes)); }
 
 // Buffers that come from one line of the user's program are listed together, under the largest of them.
@@ -59,7 +67,7 @@ std::string by_source_line(const std::vector<LiveBuffer>& buffers, size_t most_l
     lines[place].bytes = add_bytes(lines[place].bytes, bytes);
     ++lines[place].count;
   }
-  std::ranges::stable_sort(lines, std::greater(), &Line::bytes);
+  sort_by_size(lines);
   std::string text;
   for (const auto& [largest, bytes, count] : std::span(lines).first(std::min(lines.size(), most_lines))) {
     const std::string shape = largest->shape.result_count() > 3 ? "" : to_string(largest->shape) + " ";
@@ -92,7 +100,8 @@ std::string describe_overlap(const TaskTree& tree, const ScheduleLog& log) {
     text += fmt::format("  attempt {}: limit {} bytes, peak {} bytes{}\n", i + 1, log.attempts[i].limit_bytes,
                         log.attempts[i].peak_bytes, i == log.kept ? ", kept" : "");
   }
-  if (!log.attempts.empty() && log.kept < 0) text += "  none is within the limit: the memory scheduler's order stands\n";
+  if (!log.attempts.empty() && log.kept < 0)
+    text += "  none is within the limit: the memory scheduler's order stands\n";
   const Totals& totals = tree.totals;
   return text + fmt::format(
                     "predicted, in microseconds: step {:.1f}, compute {:.1f}, communication {:.1f}, exposed {:.1f}, "
@@ -128,7 +137,7 @@ std::vector<LiveBuffer> live_at_peak(const TaskTree& tree) {
   std::vector<LiveBuffer> buffers = fixed_buffers(tree);
   add_temporaries_at_peak(tree, buffers);
   std::erase_if(buffers, [](const LiveBuffer& buffer) { return buffer.bytes == 0; });
-  std::ranges::stable_sort(buffers, std::greater(), &LiveBuffer::bytes);
+  sort_by_size(buffers);
   return buffers;
 }
 

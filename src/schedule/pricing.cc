@@ -70,7 +70,8 @@ void price_tasks(TaskTree& tree, const CostModel& model, const Flags& flags, int
 std::vector<BodyRuns> runs_of(const Job& job) {
   if (job.bodies.empty()) return {};
   if (job.instruction->is(Opcode::kConditional))
-    return {{std::ranges::max_element(job.bodies, {}, [](const auto& body) { return body->totals.seconds; })->get(), 1}};
+    return {
+        {std::ranges::max_element(job.bodies, {}, [](const auto& body) { return body->totals.seconds; })->get(), 1}};
   std::vector<BodyRuns> runs;
   if (job.bodies.size() > 1) runs.push_back({job.bodies[1].get(), job.trips + 1});
   if (job.trips > 0) runs.push_back({job.bodies[0].get(), job.trips});

@@ -180,7 +180,8 @@ ScheduleLog order_for_memory(TaskTree& tree, const Flags& flags, int64_t capacit
 
 void order_for_overlap(TaskTree& tree, const Flags& flags, Effort effort, ScheduleLog& log) {
   if (!tree.has_collectives || !flags.latency_hiding) return;
-  const int in_flight_limit = static_cast<int>(std::min<int64_t>(flags.collectives_in_flight.value_or(INT_MAX), INT_MAX));
+  const int in_flight_limit =
+      static_cast<int>(std::min<int64_t>(flags.collectives_in_flight.value_or(INT_MAX), INT_MAX));
   const int64_t room = log.capacity_bytes - log.fixed_bytes;
   const int64_t target = std::min(log.limit_bytes, room);
   const std::vector<TaskOrder> unscheduled = orders_of(tree);

@@ -1,8 +1,7 @@
 // A computation as ordering and buffer assignment see it: tasks that read and write values of known size.
 #pragma once
 
-#include <cstdint>
-#include <vector>
+#include "base/integers.h"
 
 namespace stretto {
 

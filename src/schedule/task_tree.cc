@@ -168,7 +168,9 @@ ControlScratch lay_out_scratch(const Job& job, const Location& scratch) {
   for (const auto& body : job.bodies) parts[0].bytes = std::max(parts[0].bytes, body->buffers.arena_bytes);
   for (int64_t bytes : job.bodies[0]->buffers.spare_bytes) parts.push_back({bytes});
   const ArenaLayout layout = lay_out_arena(parts);
-  const auto part = [&](size_t i) { return Location{scratch.slot, scratch.offset + layout.offsets[i], parts[i].bytes}; };
+  const auto part = [&](size_t i) {
+    return Location{scratch.slot, scratch.offset + layout.offsets[i], parts[i].bytes};
+  };
   ControlScratch result{part(0), part(1), {}, layout.bytes};
   for (size_t i = 2; i < parts.size(); ++i) result.spares.push_back(part(i));
   return result;

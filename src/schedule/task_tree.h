@@ -31,7 +31,7 @@ struct Job {
   // From `price_tasks`.
   KernelCost kernel;
   TransferCost transfer;
-  double trips = 1;                                           // known or assumed
+  double trips = 1;                                            // known or assumed
   Collective::Timing timing = Collective::Timing::kUndecided;  // as the flags and the instruction demand
 };
 
@@ -57,7 +57,8 @@ struct TaskTree {
 using TripCounts = std::function<std::optional<int64_t>(const Instruction& loop)>;
 
 // `donors` is empty, or has for each result the parameter that it replaces, or -1.
-std::unique_ptr<TaskTree> build_tasks(const Computation& computation, const Dims& donors, const TripCounts& trip_counts);
+std::unique_ptr<TaskTree> build_tasks(const Computation& computation, const Dims& donors,
+                                      const TripCounts& trip_counts);
 
 // Calls `visit` on the bodies, innermost first, and then on `tree`.
 void for_each_tree(TaskTree& tree, const std::function<void(TaskTree&)>& visit);

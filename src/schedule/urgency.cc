@@ -51,9 +51,9 @@ std::vector<int> by_latest_end(const Workload& workload, const NodeOrder& order,
     const Activity& activity = workload.activities[node];
     ends[node] = activity.kind == Kind::kDone ? simulator.arrival(activity.partner) : simulator.now();
   }
-  // Ties keep the order, so that it is one in which the other direction can run.
-  std::vector<int> nodes(order.rbegin(), order.rend());
-  std::ranges::stable_sort(nodes, std::greater(), [&](int node) { return ends[node]; });
+  const std::vector<int> places = places_in(order);
+  std::vector<int> nodes = order;
+  std::ranges::sort(nodes, std::greater(), [&](int node) { return std::pair(ends[node], places[node]); });
   return nodes;
 }
 

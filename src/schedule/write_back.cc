@@ -14,10 +14,10 @@ Notes estimates_of_collectives(const TaskTree& tree) {
   Notes notes;
   if (!tree.has_collectives) return notes;
   for (const CollectiveTime& time : estimate_of(tree).collectives) {
-    notes[time.instruction] = fmt::format(
-        R"(estimated_us="{:.2f}",exposed_us="{:.2f}",link="{}",priced_by="{}")", time.cost.seconds() * 1e6,
-        time.exposed_seconds / time.runs * 1e6, time.cost.link == Link::kInHost ? "in-host" : "cross-host",
-        name_of(time.cost.source));
+    notes[time.instruction] =
+        fmt::format(R"(estimated_us="{:.2f}",exposed_us="{:.2f}",link="{}",priced_by="{}")", time.cost.seconds() * 1e6,
+                    time.exposed_seconds / time.runs * 1e6, time.cost.link == Link::kInHost ? "in-host" : "cross-host",
+                    name_of(time.cost.source));
   }
   return notes;
 }
