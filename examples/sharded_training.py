@@ -61,7 +61,9 @@ def normalise(x: jax.Array) -> jax.Array:
 def loss(weights: Tree, batch: jax.Array) -> jax.Array:
     # The weights are gathered where they are used, and the activations stay split by rows of the batch.
     weights = jax.lax.with_sharding_constraint(weights, P())
-    x = jax.nn.one_hot(batch[:, :-1], TOKENS) @ weights["tokens"] + weights["positions"]
+    # Every gradient is then a sum over all tokens, of which up to four devices each hold a whole subtree.
+    positions = jnp.broadcast_to(jnp.eye(CONTEXT), (BATCH, CONTEXT, CONTEXT))
+    x = jax.nn.one_hot(batch[:, :-1], TOKENS) @ weights["tokens"] + positions @ weights["positions"]
     for layer in weights["layers"]:
         x = jax.lax.with_sharding_constraint(x, SHARDED)
         heads = (normalise(x) @ layer["heads"]).reshape(BATCH, CONTEXT, 3 * HEADS, WIDTH // HEADS)

@@ -172,7 +172,7 @@ class Engine final : public UcxTransport, UcxWorker::Observer {
 
   void connection_failed(int number, std::string_view cause) noexcept override {
     Peer& peer = peer_numbered(number);
-    if (peer.fault.empty()) peer.fault = fmt::format("its connection failed ({})", cause);
+    if (peer.fault.empty()) peer.fault = fmt::format("its connection failed (UCX: {})", cause);
   }
 
   void frame_arrived(const FrameHeader& header, std::span<const std::byte> payload) noexcept override {
