@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/flag_options.h"
 #include "cli/flags_command.h"
+#include "cli/plan_command.h"
 
 namespace stretto::cli {
 namespace {
@@ -60,6 +61,7 @@ int dispatch(int argc, const char* const* argv) {
       ->callback([&] { show_compiled(request); })
       ->add_flag("--metadata", request.metadata, "Show where in the source each instruction came from");
   add_calibrate_command(app, request.flags);
+  add_plan_command(app, request.flags);
   add_flags_command(app, request.flags);
   try {
     app.parse(argc, argv);

@@ -4,12 +4,11 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/arrays.h"
+#include "cli/module_file.h"
 #include "cli/npy.h"
 #include "cli/profile.h"
 #include "cli/runner.h"
 #include "compiler/pipeline.h"
-#include "import/import.h"
-#include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
 #include "ir/shape_inference.h"
 #include "runtime/memory.h"
@@ -18,22 +17,8 @@ namespace stretto::cli {
 namespace {
 
 Module load(const std::string& path) {
-  const std::string contents = read_file(path);
-  if (is_bytecode(contents)) {
-    try {
-      return import_bytecode(contents);
-    } catch (const Error& error) {
-      fail(error.code(), "{}: {}", path, error.what());
-    }
-  }
-  if (contents.starts_with("module ") || contents.starts_with("#loc")) {
-    fail(ErrorCode::kInvalidArgument,
-         "{}: expected HLO text or StableHLO bytecode, but this is MLIR text. Write jax.export's "
-         "mlir_module_serialized to the file instead",
-         path);
-  }
   std::vector<std::string> warnings;
-  Module module = parse_hlo(contents, path, &warnings);
+  Module module = load_module(path, warnings);
   for (const std::string& warning : warnings) fmt::print(stderr, "stretto: warning: {}\n", warning);
   return module;
 }

@@ -1,0 +1,2 @@
+find_package(nlohmann_json REQUIRED)
+stretto_library(plan stretto_compiler nlohmann_json::nlohmann_json)
