@@ -16,15 +16,17 @@ constexpr double kEmptyWindowWeight = 0.01;
 constexpr double kLeastGain = 1e-5;
 constexpr double kRounding = 1e-12;
 
+// A step is one node of one simulated order. The counts of steps are for a whole program.
 struct Budget {
   size_t rules;
-  int round_trips;         // backwards and forwards
+  int round_trips;    // backwards and forwards, for each rule
+  double list_steps;  // no further rule is begun beyond these
+  double move_steps;
   int64_t moves_per_node;  // in all, and
   int64_t stale_per_node;  // since the last gain
-  int64_t steps;           // moves times nodes
 };
 
-constexpr Budget kBudgets[] = {{2, 1, 0, 0, 0}, {3, 2, 20, 10, 300'000}, {5, 4, 200, 60, 8'000'000}};
+constexpr Budget kBudgets[] = {{2, 1, 2e5, 0, 0, 0}, {3, 2, 4e5, 3e5, 20, 10}, {5, 4, 1e6, 8e6, 200, 60}};
 constexpr ListRule kRules[] = {{}, {0.5, true}, {0.5}, {0, false, kSlowdown}, {0.1, true, kSlowdown}};
 
 struct Candidate {
@@ -55,19 +57,19 @@ class Search {
     most_seconds_ = std::min(given.seconds, plain.score < kNever ? plain.seconds : kNever);
     offer(given);
     // Of equally good orders the first stays, so those nearest to the given one go first.
-    for (const std::vector<int>& urgency : {by_deadline(forwards_), by_transfer_fed(forwards_), critical}) {
-      for (const ListRule& rule : rules()) offer_widened(listed(urgency, rule));
+    const std::vector<int> urgencies[] = {by_deadline(forwards_), by_transfer_fed(forwards_), critical};
+    for (const ListRule& rule : std::span(kRules).first(budget_.rules)) {
+      for (const std::vector<int>& urgency : urgencies) offer_widened(listed(urgency, rule));
+      offer(plain);
+      pass_back_and_forth(rule);
+      if (static_cast<double>(evaluations_ * forwards_.graph.size()) > budget_.list_steps * problem_.share) break;
     }
-    offer(plain);
-    for (const ListRule& rule : rules()) pass_back_and_forth(rule);
     try_moves();
     offer_widened(Candidate(best_));
     return {std::move(best_.order), best_.seconds, most_seconds_, evaluations_};
   }
 
  private:
-  std::span<const ListRule> rules() const { return std::span(kRules).first(budget_.rules); }
-
   // What cannot score below `threshold` is dropped as soon as that is clear.
   Candidate judge(NodeOrder order, double threshold = kNever) {
     ++evaluations_;
@@ -106,7 +108,9 @@ class Search {
   }
 
   void offer_widened(const Candidate& candidate) {
+    constexpr double kPromising = 1.05;
     offer(candidate);
+    if (candidate.excess_bytes > 0 || candidate.seconds > best_.seconds * kPromising) return;
     for (double reach : {1.0, 4.0}) offer(judge(widened(candidate.order, reach), best_.score));
   }
 
@@ -150,7 +154,9 @@ class Search {
   void try_moves() {
     constexpr double kCloseEnough = 1.001, kTolerance = 0.4;
     const int64_t nodes = forwards_.graph.size();
-    const int64_t moves = std::min(budget_.moves_per_node * nodes, budget_.steps / nodes);
+    const auto steps = static_cast<int64_t>(budget_.move_steps * problem_.share);
+    const int64_t moves = std::min(budget_.moves_per_node * nodes, steps / nodes);
+    if (moves < nodes / 8) return;  // too few to matter
     const double goal = least_seconds() * kCloseEnough;
     Candidate current = best_;
     std::vector<int> stalls = stalls_in(current.order);

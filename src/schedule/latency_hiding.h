@@ -12,6 +12,7 @@ struct HidingProblem {
   MemoryModel memory;
   int64_t memory_limit = INT64_MAX;  // for `memory`; the given order's peak is allowed in any case
   std::vector<int> must_overlap;     // starts that should have work before their done even if it gains nothing
+  double share = 1;  // of the effort, which the computations of a program divide
 };
 
 struct HidingResult {

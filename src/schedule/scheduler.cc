@@ -107,9 +107,15 @@ TaskOrder join_lone_collectives(const TaskTree& tree, const TaskOrder& order) {
   return result;
 }
 
+struct HidingSettings {
+  int in_flight_limit;
+  Effort effort;
+  double share_per_group;  // of the effort
+};
+
 // The computation may take `headroom` bytes more than it does in the memory scheduler's order. A body may also take
 // what its caller needs only at other times. Returns the number of evaluations.
-int64_t hide_latency_in(TaskTree& tree, int64_t headroom, int in_flight_limit, Effort effort) {
+int64_t hide_latency_in(TaskTree& tree, int64_t headroom, const HidingSettings& settings) {
   if (!tree.has_collectives) return 0;
   const TaskOrder groups = split_collectives(tree, [](Timing timing) { return timing != Timing::kSynchronous; });
   Dependencies graph = dependencies_of(tree, groups);
@@ -122,7 +128,7 @@ int64_t hide_latency_in(TaskTree& tree, int64_t headroom, int in_flight_limit, E
     const Job& job = tree.jobs[groups[node][0]];
     if (job.kind == Job::Kind::kStart && job.timing == Timing::kAsynchronous) must_overlap.push_back(node);
     for (const auto& body : job.bodies)
-      evaluations += hide_latency_in(*body, headroom + most - during[node], in_flight_limit, effort);
+      evaluations += hide_latency_in(*body, headroom + most - during[node], settings);
   }
   if (groups.size() == tree.order.size()) {
     adopt(tree, groups);
@@ -130,11 +136,12 @@ int64_t hide_latency_in(TaskTree& tree, int64_t headroom, int in_flight_limit, E
   }
   size_scratch(tree);
   const int64_t limit = before.use(graph.given_order()).peak + headroom;
-  const HidingResult result = hide_latency({{std::move(graph), activities_of(tree, groups), in_flight_limit},
-                                            MemoryModel(tree.graph, groups, tree.is_loop_body),
-                                            limit,
-                                            std::move(must_overlap)},
-                                           effort);
+  const HidingProblem problem{{std::move(graph), activities_of(tree, groups), settings.in_flight_limit},
+                              MemoryModel(tree.graph, groups, tree.is_loop_body),
+                              limit,
+                              std::move(must_overlap),
+                              settings.share_per_group * static_cast<double>(tree.order.size())};
+  const HidingResult result = hide_latency(problem, settings.effort);
   adopt(tree, join_lone_collectives(tree, reordered(groups, result.order)));
   return evaluations + result.evaluations;
 }
@@ -180,18 +187,20 @@ ScheduleLog order_for_memory(TaskTree& tree, const Flags& flags, int64_t capacit
 
 void order_for_overlap(TaskTree& tree, const Flags& flags, Effort effort, ScheduleLog& log) {
   if (!tree.has_collectives || !flags.latency_hiding) return;
-  const int in_flight_limit =
-      static_cast<int>(std::min<int64_t>(flags.collectives_in_flight.value_or(INT_MAX), INT_MAX));
   const int64_t room = log.capacity_bytes - log.fixed_bytes;
   const int64_t target = std::min(log.limit_bytes, room);
   const std::vector<TaskOrder> unscheduled = orders_of(tree);
+  double groups = 0;
+  for (const TaskOrder& order : unscheduled) groups += static_cast<double>(order.size());
+  const int64_t in_flight_limit = std::min<int64_t>(flags.collectives_in_flight.value_or(INT_MAX), INT_MAX);
+  const HidingSettings settings{static_cast<int>(in_flight_limit), effort, 1 / groups};
   std::vector<TaskOrder> smallest;
   int64_t limit = log.limit_bytes, last_headroom = -1;
   for (int attempt = 0; attempt <= flags.scheduler_reruns; ++attempt, limit = scaled(limit, kRerunFactor)) {
     const int64_t headroom = std::max<int64_t>(limit - log.unscheduled_bytes, 0);
     if (headroom != last_headroom) {
       if (attempt > 0) restore(tree, unscheduled);
-      log.evaluations += hide_latency_in(tree, headroom, in_flight_limit, effort);
+      log.evaluations += hide_latency_in(tree, headroom, settings);
     }
     last_headroom = headroom;
     const int64_t peak = log.attempts.emplace_back(ScheduleLog::Attempt{limit, tree.buffers.arena_bytes}).peak_bytes;
