@@ -63,6 +63,10 @@ void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags&
   Module& module = program.module;
   const auto pass = pass_runner(module, dumps);
   pass("expand", [&] { target.expand(module); });
+  pass("overlap", [&] {
+    const OverlapReport report = create_overlap(module, target.costs, flags, target.overlap);
+    if (dumps.enabled() && !report.empty()) dumps.write("overlap", to_string(report));
+  });
   if (target.panel_width) {
     pass("collective-algorithms", [&] { choose_algorithms(module, flags, target.costs); });
     pass("layout", [&] { lay_out(*module.entry, target.panel_width); });
@@ -75,7 +79,8 @@ void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags&
 
 PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs) {
   return {costs, expand, cpu::has_routine,
-          [machine](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, machine); }};
+          [machine](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, machine); },
+          {.doubts_network = true}};
 }
 
 }  // namespace stretto

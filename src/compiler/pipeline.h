@@ -10,6 +10,7 @@
 #include "compiler/dump.h"
 #include "cost/cost_model.h"
 #include "cpu/backend.h"
+#include "overlap/create_overlap.h"
 #include "passes/layout.h"
 #include "runtime/executable.h"
 
@@ -30,6 +31,7 @@ struct PassTarget {
   std::function<void(Module&)> expand;
   std::function<bool(const Instruction&)> has_routine;
   PanelWidth panel_width;  // empty if the devices' own libraries choose layouts and the algorithms of collectives
+  OverlapOptions overlap;
 };
 
 PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs);

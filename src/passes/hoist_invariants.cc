@@ -85,6 +85,7 @@ void hoist_from(Builder& builder, Instruction& loop, Computation& body, const st
     if (kinds[id] != Kind::kHoisted || instruction.shape.is_tuple()) continue;
     loop.body(1).results.push_back(add_state(loop, outside[id]));
     replacements[id] = body.parameters.back();
+    replacements[id]->name = kHoistedName;
   }
   const auto substitute = [&](Values& values) {
     for (Value& value : values) {

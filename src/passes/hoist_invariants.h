@@ -7,6 +7,9 @@
 
 namespace stretto {
 
+// Of the parameters that stand for hoisted work.
+constexpr std::string_view kHoistedName = "hoisted";
+
 // Treats the loops at every depth, innermost first, and drops the state that is then unread.
 // Returns whether anything moved.
 bool hoist_invariants(Computation& computation);

@@ -1,6 +1,7 @@
 #include "passes/patterns.h"
 
 #include "ir/elements.h"
+#include "passes/value_ranges.h"
 
 namespace stretto {
 
@@ -48,6 +49,17 @@ Dims renumbered(const Dims& dims, const Dims& kept) {
     if (const int64_t position = position_of(kept, dim); position >= 0) positions.push_back(position);
   }
   return positions;
+}
+
+std::optional<Dims> constant_starts(const Values& starts, const Dims& extents, const Dims& sizes) {
+  Dims clamped;
+  for (size_t dim = 0; dim < starts.size(); ++dim) {
+    const int64_t last = extents[dim] - sizes[dim];
+    const std::optional<WideInteger> start = last == 0 ? 0 : constant_integer(*starts[dim]);
+    if (!start) return std::nullopt;
+    clamped.push_back(static_cast<int64_t>(std::clamp<WideInteger>(*start, 0, last)));
+  }
+  return clamped;
 }
 
 Value squeeze(Builder& builder, Value value) {

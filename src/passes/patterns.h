@@ -24,6 +24,9 @@ Dims wide_dims(const Shape& shape);
 // For those of `dims` that are in `kept`, their positions there.
 Dims renumbered(const Dims& dims, const Dims& kept);
 
+// The clamped starts of a window, if all are constants or have no room to vary.
+std::optional<Dims> constant_starts(const Values& starts, const Dims& extents, const Dims& sizes);
+
 // `value` without its dimensions of extent 1.
 Value squeeze(Builder& builder, Value value);
 // An array full of `number`, cut to the width of its integer type.

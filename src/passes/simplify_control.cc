@@ -99,6 +99,7 @@ std::unique_ptr<Computation> rewire(const Computation& old, const Values& inputs
   auto body = std::make_unique<Computation>();
   body->name = old.name;
   for (Value input : joined(inputs, rewiring.added)) body->add_parameter(input->shape);
+  for (Value parameter : old.parameters) body->parameters[parameter->position()]->name = parameter->name;
   Values arguments;
   size_t next_added = inputs.size();
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -8,18 +8,6 @@ Values operands_from(const Instruction& instruction, int first) {
   return {instruction.operands.begin() + first, instruction.operands.end()};
 }
 
-// The clamped starts of a window, if all are constants or have no room to vary.
-std::optional<Dims> constant_starts(const Values& starts, const Dims& extents, const Dims& sizes) {
-  Dims clamped;
-  for (size_t dim = 0; dim < starts.size(); ++dim) {
-    const int64_t last = extents[dim] - sizes[dim];
-    const std::optional<WideInteger> start = last == 0 ? 0 : constant_integer(*starts[dim]);
-    if (!start) return std::nullopt;
-    clamped.push_back(static_cast<int64_t>(std::clamp<WideInteger>(*start, 0, last)));
-  }
-  return clamped;
-}
-
 // Whether an index of this type can be compared with `last` as it is.
 bool holds_bound(ElementType type, int64_t last) { return last <= range_of_type(type).high; }
 

@@ -14,18 +14,6 @@ TriState async_flag(Opcode opcode, const Flags& flags) {
   return *flags.async_all_to_all ? TriState::kEnabled : TriState::kDisabled;
 }
 
-// A flag that forbids overlap wins over one that demands it, and both over the instruction.
-Timing timing_of(const Instruction& collective, const Flags& flags) {
-  std::string word = to_upper(name_of(collective.opcode));
-  std::erase(word, '-');
-  const TriState flag = async_flag(collective.opcode, flags);
-  const WordList& listed = flags.synchronous_collectives;
-  if (!flags.latency_hiding || flag == TriState::kDisabled || contains(listed, word) ||
-      contains(listed, "ALLCOLLECTIVES"))
-    return Timing::kSynchronous;
-  return flag == TriState::kEnabled ? Timing::kAsynchronous : collective.get<Collective>().timing;
-}
-
 // Nothing in flight crosses from one run of a body to the next, so no schedule takes a run below its own bound.
 Totals totals_of_control(const Job& job) {
   Totals sum;
@@ -45,6 +33,17 @@ Totals totals_of_control(const Job& job) {
 }
 
 }  // namespace
+
+Timing timing_of(const Instruction& collective, const Flags& flags) {
+  std::string word = to_upper(name_of(collective.opcode));
+  std::erase(word, '-');
+  const TriState flag = async_flag(collective.opcode, flags);
+  const WordList& listed = flags.synchronous_collectives;
+  if (!flags.latency_hiding || flag == TriState::kDisabled || contains(listed, word) ||
+      contains(listed, "ALLCOLLECTIVES"))
+    return Timing::kSynchronous;
+  return flag == TriState::kEnabled ? Timing::kAsynchronous : collective.get<Collective>().timing;
+}
 
 void price_tasks(TaskTree& tree, const CostModel& model, const Flags& flags, int64_t assumed_trips) {
   for (size_t task = 0; task < tree.jobs.size(); ++task) {

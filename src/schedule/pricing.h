@@ -6,6 +6,9 @@
 
 namespace stretto {
 
+// A flag that forbids overlap wins over one that demands it, and both over the instruction.
+Collective::Timing timing_of(const Instruction& collective, const Flags& flags);
+
 // Fills in the prices of every job, and the timing that the flags demand of each collective.
 void price_tasks(TaskTree& tree, const CostModel& model, const Flags& flags, int64_t assumed_trips);
 

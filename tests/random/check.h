@@ -15,6 +15,15 @@ std::string fault_of(const Program& program);
 // and compiled, those of the interpreter. Only the first is checked if the flags ask for the interpreter.
 std::string fault_on_devices(const Program& program, const Flags& flags);
 
+using ByDevice = std::vector<std::vector<Literal>>;
+
+ByDevice shards_of(const std::vector<Literal>& arrays, const std::vector<std::optional<Sharding>>& shardings,
+                   int64_t devices);
+// For partitioned modules: how the interpreter's results for two of them differ, and how the compiled results of one
+// differ from the interpreter's.
+std::string difference_on_devices(const Module& before, const Module& after, const ByDevice& arguments);
+std::string fault_of_partitioned(const Module& module, const ByDevice& arguments, const Flags& flags);
+
 // The same for a program that is already compiled, and results that are known.
 std::string fault_of_runs(const Executable& executable, const Program& program, const std::vector<Literal>& expected);
 

@@ -14,17 +14,6 @@
 namespace stretto::random {
 namespace {
 
-using ByDevice = std::vector<std::vector<Literal>>;
-
-ByDevice shards_of(const std::vector<Literal>& arrays, const std::vector<std::optional<Sharding>>& shardings,
-                   int64_t devices) {
-  ByDevice shards(devices);
-  for (int64_t device = 0; device < devices; ++device) {
-    for (size_t i = 0; i < arrays.size(); ++i) shards[device].push_back(shard_of(arrays[i], *shardings[i], device));
-  }
-  return shards;
-}
-
 std::string first_difference(const ByDevice& expected, const ByDevice& actual, std::string_view how) {
   for (size_t device = 0; device < expected.size(); ++device) {
     for (size_t i = 0; i < expected[device].size(); ++i) {
@@ -65,6 +54,27 @@ ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags&
 }
 
 }  // namespace
+
+ByDevice shards_of(const std::vector<Literal>& arrays, const std::vector<std::optional<Sharding>>& shardings,
+                   int64_t devices) {
+  ByDevice shards(devices);
+  for (int64_t device = 0; device < devices; ++device) {
+    for (size_t i = 0; i < arrays.size(); ++i) shards[device].push_back(shard_of(arrays[i], *shardings[i], device));
+  }
+  return shards;
+}
+
+std::string difference_on_devices(const Module& before, const Module& after, const ByDevice& arguments) {
+  const FloatModeScope mode(Subnormals::kKeep);
+  return first_difference(interpret_on_devices(*before.entry, arguments), interpret_on_devices(*after.entry, arguments),
+                          "rewritten");
+}
+
+std::string fault_of_partitioned(const Module& module, const ByDevice& arguments, const Flags& flags) {
+  const FloatModeScope mode(Subnormals::kKeep);
+  return first_difference(interpret_on_devices(*module.entry, arguments),
+                          compiled_results(module.clone(), arguments, flags), "compiled");
+}
 
 std::string fault_on_devices(const Program& program, const Flags& flags) {
   Program exact = program.clone();

@@ -1,0 +1,1 @@
+stretto_library(overlap stretto_schedule stretto_spmd)

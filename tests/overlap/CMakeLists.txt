@@ -1,0 +1,1 @@
+stretto_test(overlap stretto_overlap random_support)
