@@ -48,6 +48,16 @@ CollectiveRow row_of(const Series& series, int64_t bytes) {
   return row;
 }
 
+Curve empty_curve(const Series& series) {
+  using enum Curve::Style;
+  const CollectiveRow& scheme = series.scheme;
+  Curve curve = {
+      fmt::format("{}, {} devices{}", name_of(scheme.opcode), series.members, scheme.is_strided ? ", strided" : "")};
+  if (series.members > 2) curve.style = series.members == 4 ? kDashes : kDots;
+  curve.colour = static_cast<int>(position_of(std::span(kOpcodes), scheme.opcode));
+  return curve;
+}
+
 Observation observation_of(const CollectiveRow& row, int64_t members, bool one_shot, double seconds) {
   const auto price = [&](const InHostLink& link) {
     return in_host_formula(row.opcode, row.bytes, members, one_shot, link);
@@ -60,26 +70,25 @@ class Collector {
  public:
   explicit Collector(const Session& session) : flags_(session.flags), budget_seconds_(session.quick ? 0.05 : 0.5) {}
 
-  // Each row has the better algorithm's rate.
+  // Each row has the better algorithm's rate, in the better of two passes: one interruption can outlast all the runs of
+  // a small collective.
   Curve measure(const Series& series, Progress& progress) {
-    const CollectiveRow& scheme = series.scheme;
-    Curve curve = {
-        fmt::format("{}, {} devices{}", name_of(scheme.opcode), series.members, scheme.is_strided ? ", strided" : ""),
-        series.members == 2   ? Curve::Style::kLine
-        : series.members == 4 ? Curve::Style::kDashes
-                              : Curve::Style::kDots,
-        static_cast<int>(position_of(std::span(kOpcodes), scheme.opcode))};
-    double rate = 1e9;
-    for (int64_t bytes : series.sizes) {
-      CollectiveRow row = row_of(series, bytes);
-      const int runs = runs_within(budget_seconds_, static_cast<double>(bytes) / rate);
-      double seconds = time(row, series, Algorithm::kBandwidth, runs);
-      if (bytes <= kLargestLatencyBoundBytes)
-        seconds = std::min(seconds, time(row, series, Algorithm::kLatencyBound, runs));
-      rate = row.bytes_per_second = static_cast<double>(bytes) / seconds;
-      table.push_back(row);
-      curve.points.push_back({static_cast<double>(bytes), rate});
-      progress.advance(series.work(bytes));
+    std::vector<double> rates(series.sizes.size());
+    for (int pass = 0; pass < kPasses; ++pass) {
+      for (size_t i = 0; i < rates.size(); ++i) {
+        const auto bytes = static_cast<double>(series.sizes[i]);
+        const int runs = runs_within(budget_seconds_, i == 0 ? 1e-5 : bytes / rates[i - 1]);
+        for (Algorithm algorithm : {Algorithm::kBandwidth, Algorithm::kLatencyBound}) {
+          if (algorithm == Algorithm::kLatencyBound && series.sizes[i] > kLargestLatencyBoundBytes) continue;
+          rates[i] = std::max(rates[i], bytes / time(row_of(series, series.sizes[i]), series, algorithm, runs));
+        }
+        progress.advance(series.work(series.sizes[i]) / kPasses);
+      }
+    }
+    Curve curve = empty_curve(series);
+    for (size_t i = 0; i < rates.size(); ++i) {
+      table.emplace_back(row_of(series, series.sizes[i])).bytes_per_second = rates[i];
+      curve.points.push_back({static_cast<double>(series.sizes[i]), rates[i]});
     }
     return curve;
   }
@@ -88,6 +97,7 @@ class Collector {
   std::vector<Observation> observations;  // of two devices, which are the least likely to share a core
 
  private:
+  static constexpr int kPasses = 2;
   static constexpr int64_t kLargestLatencyBoundBytes = 4 << 20;
 
   double time(const CollectiveRow& row, const Series& series, Algorithm algorithm, int runs) {

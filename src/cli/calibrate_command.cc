@@ -58,7 +58,7 @@ void add_calibrate_command(CLI::App& app, Flags& flags) {
       ->add_option("PART", request->parts,
                    "What to measure. The default is the first two, or with --coordinator the last")
       ->check(CLI::IsMember({"gemms", "collectives", "network"}));
-  command->add_flag("--quick", request->options.quick, "A coarser grid, which takes about a minute");
+  command->add_flag("--quick", request->options.quick, "A coarser grid, which takes up to about a minute");
   command->add_option("-o,--output", request->options.directory, "Store the results here, where compiles do not look")
       ->type_name("DIR");
   command->add_option("--export", request->options.export_file, "Also write the whole description as one file")

@@ -2,13 +2,13 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
+from test_distributed import spare_address
 
 
 def calibrate(root, *arguments, memory=2_000_000, **variables):
@@ -48,8 +48,7 @@ def test_it_stores_tables_and_plots_where_compiles_find_them(tmp_path, run_pytho
 
 
 def test_all_processes_of_a_job_fit_the_same_network(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = f"127.0.0.1:{spare.getsockname()[1]}"
+    address = spare_address()
 
     def run(process):
         job = [f"--coordinator={address}", "--processes=3", f"--process={process}"]

@@ -7,16 +7,15 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import pytest
 
 PRELUDE = """
 import os, signal, socket, sys, time, jax, jax.numpy as jnp, numpy as np
 from jax.sharding import NamedSharding, PartitionSpec as P
-address, count, me = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-jax.distributed.initialize(
-    address, count, me, cluster_detection_method="deactivate", coordinator_bind_address=address
-)
+address, bind, count, me = *sys.argv[1:3], *map(int, sys.argv[3:])
+jax.distributed.initialize(address, count, me, cluster_detection_method="deactivate", coordinator_bind_address=bind)
 
 def sharded(array, devices=None):
     sharding = NamedSharding(jax.sharding.Mesh(np.array(devices or jax.devices()), ("x",)), P("x"))
@@ -33,13 +32,25 @@ def error_of(function):
 """
 
 
-def run_job(code, flags, statuses=None, **variables):
-    """Runs code in one process for each text of flags. Gives what each printed."""
+def spare_address():
     with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = f"127.0.0.1:{spare.getsockname()[1]}"
+        return f"127.0.0.1:{spare.getsockname()[1]}"
+
+
+class Host(NamedTuple):
+    enter: list[str]  # runs the command that follows on this host
+    coordinator: str
+    bind: str
+
+
+def run_job(code, flags, statuses=None, hosts=None, **variables):
+    """Runs code in one process for each text of flags. Gives what each printed."""
+    address = spare_address()
 
     def run(process):
-        command = [sys.executable, "-uc", PRELUDE + textwrap.dedent(code), address, str(len(flags)), str(process)]
+        host = hosts[process] if hosts else Host([], address, address)
+        arguments = [host.coordinator, host.bind, str(len(flags)), str(process)]
+        command = [*host.enter, sys.executable, "-uc", PRELUDE + textwrap.dedent(code), *arguments]
         own = f"--megascale_grpc_premap_memory_bytes=4000000 {flags[process]}"
         environment = os.environ | variables | {"STRETTO_FLAGS": own}
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
@@ -115,7 +126,7 @@ def test_a_killed_process_is_named_and_the_others_go_on():
         os.kill(os.getpid(), signal.SIGKILL)
     print(error_of(total))
     assert total(jax.devices()[:2]) == 12
-    time.sleep(1 - me)  # JAX ends the processes that outlive its coordinator.
+    time.sleep(0.5 if me else 2)  # JAX ends the processes that outlive its coordinator.
     os._exit(0)  # JAX would wait for the dead one.
     """
     for printed in run_job(code, [""] * 3, [0, 0, -signal.SIGKILL])[:2]:
