@@ -2,6 +2,10 @@
 
 import functools
 
+from stretto._plan import Plan, plan
+
+__all__ = ["PLATFORM", "Plan", "initialize", "plan"]
+
 PLATFORM = "stretto"
 
 

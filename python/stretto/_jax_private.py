@@ -68,6 +68,12 @@ def parse_xla_flags() -> None:
     _ = xla_client.CompileOptions().executable_build_options.debug_options
 
 
+def portable_bytecode(lowered: Any) -> bytes:
+    """The program as the plugin would be sent it."""
+    module = mlir.module_to_bytecode(lowered.compiler_ir("stablehlo"))
+    return bytes(_jax.mlir.serialize_portable_artifact(module, _STABLEHLO_VERSION, True))
+
+
 def register_plugin(library: Path, priority: int, options: Callable[[], dict[str, int | str]]) -> None:
     xla_bridge._nonexperimental_plugins.add(PLATFORM)
     xla_bridge.register_plugin(PLATFORM, priority=priority, library_path=str(library), options=options)

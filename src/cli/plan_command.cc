@@ -1,19 +1,25 @@
 #include "cli/plan_command.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/flag_options.h"
 #include "cli/module_file.h"
+#include "plan/page.h"
+#include "plan/read_back.h"
 #include "plan/report.h"
 #include "plan/request.h"
+#include "plan/trace_file.h"
 
 namespace stretto::cli {
 namespace {
 
 struct PlanCommand {
-  std::string file;
+  std::string file, profile;
+  std::string page_file, trace_file, json_file;
   plan::Request request;
   bool json = false;
 };
@@ -26,13 +32,39 @@ void show_progress(int64_t tried, int64_t most, double best_seconds) {
              duration_text(best_seconds), is_terminal && tried < most ? "" : "\n");
 }
 
+// Before any long work.
+void check_output(const std::string& path, const std::string& input) {
+  if (path.empty()) return;
+  const size_t slash = path.rfind('/');
+  if (is_directory(path) || (slash != std::string::npos && !is_directory(path.substr(0, slash + 1)))) {
+    fail(ErrorCode::kInvalidArgument, "cannot write '{}': it must name a file in a directory that exists", path);
+  }
+  struct stat output = {}, source = {};
+  if (stat(path.c_str(), &output) == 0 && stat(input.c_str(), &source) == 0 && output.st_dev == source.st_dev &&
+      output.st_ino == source.st_ino) {
+    fail(ErrorCode::kInvalidArgument, "writing '{}' would overwrite the program", path);
+  }
+}
+
 void run(PlanCommand& command) {
+  for (const std::string& path : {command.page_file, command.trace_file, command.json_file})
+    check_output(path, command.file);
+  std::vector<plan::RecordedEvent> events;
+  if (!command.profile.empty()) events = plan::read_recorded_run(command.profile);
   plan::Request& request = command.request;
   request.progress = show_progress;
+  request.with_timeline = !command.page_file.empty() || !command.trace_file.empty();
   std::vector<std::string> inexact;  // no value matters to a plan
   Module module = load_module(command.file, inexact);
   request.lacks_constants = !inexact.empty();
-  const plan::Report report = plan::make_report(std::move(module), request);
+  plan::Report report = plan::make_report(std::move(module), request);
+  if (!command.profile.empty()) {
+    report.measured = compare_with_run(report.plan, events);
+    report.plan.advice = joined(diagnose_transport(report.plan, events, request.flags), report.plan.advice);
+  }
+  if (!command.page_file.empty()) write_file(command.page_file, to_html(report));
+  if (!command.trace_file.empty()) write_file(command.trace_file, to_trace(report.plan));
+  if (!command.json_file.empty()) write_file(command.json_file, to_json(report));
   fmt::print("{}", command.json ? to_json(report) : to_text(report));
 }
 
@@ -59,6 +91,13 @@ void add_plan_command(CLI::App& app, Flags& flags) {
                "Adds a column, as for network=100GB/s, gpu=b200 or memory=141GB");
   plan->add_flag("--search", request.search, "Try flags, and print the best as lines to paste");
   plan->add_flag("--json", command->json, "Print one JSON object, and nothing else");
+  const auto add_path = [&](const char* name, std::string& path, const char* help) {
+    plan->add_option(name, path, help)->type_name("FILE");
+  };
+  add_path("--json-to", command->json_file, "Write that object to a file, beside the report");
+  add_path("--html", command->page_file, "Write a page with the timelines, memory and advice");
+  add_path("--trace", command->trace_file, "Write the timelines for Perfetto");
+  add_path("--profile", command->profile, "Compare with a JAX profile of a real run, and diagnose its transport");
   add_flag_options(*plan, flags);
   plan->callback([command, &flags] {
     command->request.flags = flags;

@@ -6,19 +6,13 @@
 
 #include "pjrt/api_table.h"
 #include "runtime/trace.h"
+#include "runtime/xspace_fields.h"
 
 namespace stretto::pjrt {
 namespace {
 
 using protozero::pbf_writer;
-
-// The fields of XSpace's messages. Metadata are maps from an id to a message that repeats it.
-enum { kId = 1, kName = 2, kMapKey = 1, kMapValue = 2 };
-enum { kSpacePlane = 1 };
-enum { kPlaneLine = 3, kPlaneEventMetadata = 4, kPlaneStatMetadata = 5 };
-enum { kLineStartNs = 3, kLineEvent = 4 };
-enum { kEventOffsetPs = 2, kEventDurationPs = 3, kEventStat = 4 };
-enum { kStatInteger = 4, kStatReference = 7 };
+using namespace xspace;
 
 class PlaneWriter {
  public:

@@ -129,11 +129,18 @@ struct WhatIf {
   Plan plan;
 };
 
+// A part of the step, as planned and as a profile shows it.
+struct Measured {
+  std::string name;
+  double predicted_seconds = 0, measured_seconds = 0;
+};
+
 // All that one run of the command finds.
 struct Report {
   Plan plan;
   std::optional<Search> search;
   std::vector<WhatIf> what_ifs;
+  std::vector<Measured> measured;
 };
 
 // The sentence that every report of a GPU cluster carries.

@@ -95,6 +95,11 @@ std::string to_json(const Report& report) {
     entry.update(json_of(what_if.plan));
     json["what_if"].push_back(std::move(entry));
   }
+  for (const Measured& part : report.measured) {
+    json["profile"].push_back({{"name", part.name},
+                               {"predicted_seconds", part.predicted_seconds},
+                               {"measured_seconds", part.measured_seconds}});
+  }
   if (report.plan.is_gpu) json["caveat"] = kGpuCaveat;
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

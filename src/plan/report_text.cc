@@ -159,6 +159,14 @@ std::string search_result(const Search& search) {
   return text;
 }
 
+std::string measurements(const std::vector<Measured>& parts) {
+  if (parts.empty()) return "";
+  std::vector<std::vector<std::string>> rows = {{"predicted", "measured", ""}};
+  for (const Measured& part : parts)
+    rows.push_back({duration_text(part.predicted_seconds), duration_text(part.measured_seconds), part.name});
+  return "\nBeside the profile's median run:\n" + table(">><", rows);
+}
+
 }  // namespace
 
 std::string chosen_flags(const Search& search, bool known_to_jaxlib) {
@@ -181,7 +189,7 @@ std::string to_text(const Report& report) {
   const bool is_large = plan.flops >= 1e12;
   text += fmt::format("\nEach device does {:.4g} {} a step. ", plan.flops / (is_large ? 1e12 : 1e9),
                       is_large ? "TFLOP" : "GFLOP");
-  text += sources(plan) + exposures(plan) + overflow(plan);
+  text += sources(plan) + exposures(plan) + overflow(plan) + measurements(report.measured);
   if (!plan.advice.empty()) text += "\nAdvice:\n";
   for (const Advice& advice : plan.advice)
     text += wrapped("- ", advice.text) + (advice.flags.empty() ? "" : "    " + printable(advice.flags) + '\n');
