@@ -12,7 +12,7 @@ constexpr int64_t kLineBytes = 64;
 constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kMostBytes = int64_t{1} << 62;
 constexpr int64_t kLeastSavedBytes = 256 << 10;
-constexpr int64_t kMostLaidOutBySize = 2048;
+constexpr int64_t kMostLaidOutGreedily = 8192;
 
 // Arrays a whole number of pages apart would compete for the same sets of the cache.
 int64_t padded(int64_t bytes) {
@@ -94,13 +94,20 @@ ArenaLayout lay_out_by_time(const std::vector<Lifetime>& lifetimes) {
   return layout;
 }
 
-// Each goes to the lowest offset at which it meets none of the larger ones. That takes quadratic time, so all but the
-// largest are laid out by time, above them.
-ArenaLayout lay_out_by_size(const std::vector<Lifetime>& lifetimes) {
+enum class Precedence : uint8_t { kLargest, kLongest };
+
+// Each in turn goes to the lowest offset at which it meets no other. That takes quadratic time, so all but the largest
+// are laid out by time, above them.
+ArenaLayout lay_out_greedily(const std::vector<Lifetime>& lifetimes, Precedence precedence) {
   Dims order = count_to(std::ssize(lifetimes));
   std::ranges::sort(order, {}, [&](int64_t i) { return std::tuple(-lifetimes[i].bytes, lifetimes[i].first, i); });
-  const Dims rest(order.begin() + std::min(std::ssize(order), kMostLaidOutBySize), order.end());
+  const Dims rest(order.begin() + std::min(std::ssize(order), kMostLaidOutGreedily), order.end());
   order.resize(order.size() - rest.size());
+  if (precedence == Precedence::kLongest) {
+    std::ranges::sort(order, {}, [&](int64_t i) {
+      return std::tuple(lifetimes[i].first - lifetimes[i].last, -lifetimes[i].bytes, i);
+    });
+  }
   struct Placed {
     int64_t offset, end;
     int first, last;
@@ -128,12 +135,16 @@ ArenaLayout lay_out_by_size(const std::vector<Lifetime>& lifetimes) {
 
 // By time, a buffer most likely gets memory that is still in cache, so that layout is kept unless it wastes much.
 ArenaLayout lay_out_arena(const std::vector<Lifetime>& lifetimes) {
-  ArenaLayout by_time = lay_out_by_time(lifetimes);
-  const int64_t enough = by_time.bytes - std::max(kLeastSavedBytes, by_time.bytes / 100);
-  if (by_time.live_bytes >= enough || by_time.bytes > kMostBytes / kMostLaidOutBySize) return by_time;
-  ArenaLayout by_size = lay_out_by_size(lifetimes);
-  by_size.live_bytes = by_time.live_bytes;
-  return by_size.bytes < enough ? by_size : by_time;
+  ArenaLayout best = lay_out_by_time(lifetimes);
+  const int64_t live_bytes = best.live_bytes;
+  if (best.bytes > kMostBytes / kMostLaidOutGreedily) return best;  // offsets could overflow
+  for (Precedence precedence : {Precedence::kLargest, Precedence::kLongest}) {
+    const int64_t enough = best.bytes - std::max(kLeastSavedBytes, best.bytes / 100);
+    if (live_bytes >= enough) break;
+    if (ArenaLayout other = lay_out_greedily(lifetimes, precedence); other.bytes < enough) best = std::move(other);
+  }
+  best.live_bytes = live_bytes;
+  return best;
 }
 
 }  // namespace stretto

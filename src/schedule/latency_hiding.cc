@@ -45,10 +45,15 @@ class Search {
         budget_(kBudgets[static_cast<int>(effort)]),
         profile_(problem.memory.profile()),
         given_peak_(problem.memory.use(forwards_.graph.given_order()).peak),
-        limit_(std::max(problem.memory_limit, given_peak_)),
+        spares_(given_peak_ - std::ranges::max(profile_.during)),
         simulator_(forwards_.activities),
         slow_simulator_(forwards_.activities, kSlowdown),
-        moved_(forwards_.graph.size()) {}
+        moved_(forwards_.graph.size()) {
+    for (int node = 0; node < forwards_.graph.size(); ++node) {
+      const int64_t given = profile_.taken[node] > 0 ? profile_.during[node] + spares_ : given_peak_;
+      allowed_.push_back(std::max(problem.memory_limit, given));
+    }
+  }
 
   HidingResult run() {
     const Candidate given = judge(forwards_.graph.given_order());
@@ -79,8 +84,7 @@ class Search {
       return candidate;
     const double time = seconds + kSlowWeight * slow_simulator_.run(candidate.order);
     if (time > threshold) return candidate;
-    const int64_t peak = problem_.memory.use(candidate.order).peak;
-    candidate.excess_bytes = std::max<int64_t>(peak - limit_, 0);
+    const int64_t peak = problem_.memory.use(candidate.order, allowed_, candidate.excess_bytes).peak;
     if (candidate.excess_bytes > 0) return candidate;
     const double growth = std::max(static_cast<double>(peak - given_peak_), 0.0) / static_cast<double>(peak + 1);
     candidate.score = time * (1 + 2 * kMemoryWeight * growth + kEmptyWindowWeight * empty_windows(candidate.order));
@@ -129,7 +133,7 @@ class Search {
       if (candidate.excess_bytes == 0) return candidate;
       is_bounded_ = true;
     }
-    MemoryBound bound{&profile_, std::ranges::max(profile_.during) + (limit_ - given_peak_)};
+    MemoryBound bound{&profile_, problem_.memory_limit - spares_};
     for (int attempt = 0;; ++attempt) {
       Candidate candidate = judge(list_schedule(forwards_, urgency, rule, bound));
       if (candidate.excess_bytes == 0 || attempt == 2) return candidate;
@@ -156,7 +160,7 @@ class Search {
     const int64_t nodes = forwards_.graph.size();
     const auto steps = static_cast<int64_t>(budget_.move_steps * problem_.share);
     const int64_t moves = std::min(budget_.moves_per_node * nodes, steps / nodes);
-    if (moves < nodes / 8) return;  // too few to matter
+    if (moves < nodes) return;  // too few to matter
     const double goal = least_seconds() * kCloseEnough;
     Candidate current = best_;
     std::vector<int> stalls = stalls_in(current.order);
@@ -249,7 +253,8 @@ class Search {
   const Workload backwards_;
   const Budget budget_;
   const MemoryModel::Profile profile_;
-  const int64_t given_peak_, limit_;
+  const int64_t given_peak_, spares_;
+  Dims allowed_;  // by node
   Simulator simulator_, slow_simulator_;
   RandomStream random_;
   std::vector<uint8_t> moved_;

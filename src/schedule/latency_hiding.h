@@ -10,9 +10,10 @@ namespace stretto {
 struct HidingProblem {
   Workload workload;  // in the memory scheduler's order, with each done right after its start
   MemoryModel memory;
-  int64_t memory_limit = INT64_MAX;  // for `memory`; the given order's peak is allowed in any case
-  std::vector<int> must_overlap;     // starts that should have work before their done even if it gains nothing
-  double share = 1;  // of the effort, which the computations of a program divide
+  // For `memory`. Where the given order itself needs more, that much is allowed.
+  int64_t memory_limit = INT64_MAX / 2;
+  std::vector<int> must_overlap;  // starts that should have work before their done even if it gains nothing
+  double share = 1;               // of the effort, which the computations of a program divide
 };
 
 struct HidingResult {

@@ -98,6 +98,18 @@ MemoryUse MemoryModel::use(const NodeOrder& order) const {
   return walk(order, [](int, int64_t) {});
 }
 
+MemoryUse MemoryModel::use(const NodeOrder& order, const Dims& allowed, int64_t& excess) const {
+  int64_t most = 0;
+  excess = INT64_MIN;
+  const MemoryUse use = walk(order, [&](int node, int64_t live) {
+    most = std::max(most, live);
+    excess = std::max(excess, live - allowed[node]);
+  });
+  const int64_t spares = use.peak - most;
+  excess = std::max<int64_t>(excess + spares, 0);
+  return use;
+}
+
 MemoryModel::Profile MemoryModel::profile() const {
   const size_t count = nodes_.size();
   Profile profile{std::vector<int64_t>(count),          std::vector<int64_t>(count),

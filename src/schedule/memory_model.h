@@ -27,6 +27,8 @@ class MemoryModel {
   MemoryModel(const TaskGraph& graph, const TaskOrder& groups, bool is_loop_body);
 
   MemoryUse use(const NodeOrder& order) const;
+  // Also gives the most by which the memory in use during a node exceeds what is `allowed` for it.
+  MemoryUse use(const NodeOrder& order, const Dims& allowed, int64_t& excess) const;
   Profile profile() const;
 
  private:

@@ -101,7 +101,7 @@ std::string describe_overlap(const TaskTree& tree, const ScheduleLog& log) {
                         log.attempts[i].peak_bytes, i == log.kept ? ", kept" : "");
   }
   if (!log.attempts.empty() && log.kept < 0)
-    text += "  none is within the limit: the memory scheduler's order stands\n";
+    text += "  none is within the limit, so overlap was given up until the program fitted\n";
   const Totals& totals = tree.totals;
   return text + fmt::format(
                     "predicted, in microseconds: step {:.1f}, compute {:.1f}, communication {:.1f}, exposed {:.1f}, "

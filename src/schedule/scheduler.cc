@@ -127,8 +127,7 @@ int64_t hide_latency_in(TaskTree& tree, int64_t headroom, const HidingSettings& 
   for (int node = 0; node < groups.size(); ++node) {
     const Job& job = tree.jobs[groups[node][0]];
     if (job.kind == Job::Kind::kStart && job.timing == Timing::kAsynchronous) must_overlap.push_back(node);
-    for (const auto& body : job.bodies)
-      evaluations += hide_latency_in(*body, headroom + most - during[node], settings);
+    for (const auto& body : job.bodies) evaluations += hide_latency_in(*body, headroom + most - during[node], settings);
   }
   if (groups.size() == tree.order.size()) {
     adopt(tree, groups);
@@ -165,6 +164,69 @@ int64_t scaled(int64_t bytes, double factor) {
   return static_cast<int64_t>(std::min(static_cast<double>(bytes) * factor, static_cast<double>(kBoundless)));
 }
 
+// Runs the latency-hiding scheduler until the planned buffers are within the limit.
+class OverlapAttempts {
+ public:
+  OverlapAttempts(TaskTree& tree, const Flags& flags, Effort effort, ScheduleLog& log)
+      : tree_(tree), log_(log), unscheduled_(orders_of(tree)), reruns_(flags.scheduler_reruns) {
+    double groups = 0;
+    for (const TaskOrder& order : unscheduled_) groups += static_cast<double>(order.size());
+    const int64_t in_flight_limit = std::min<int64_t>(flags.collectives_in_flight.value_or(INT_MAX), INT_MAX);
+    settings_ = {static_cast<int>(in_flight_limit), effort, 1 / groups};
+  }
+
+  void run() {
+    const int64_t room = log_.capacity_bytes - log_.fixed_bytes;
+    const int64_t target = std::min(log_.limit_bytes, room);
+    std::vector<TaskOrder> smallest;
+    int64_t limit = log_.limit_bytes;
+    for (int attempt = 0; attempt <= reruns_; ++attempt, limit = scaled(limit, kRerunFactor)) {
+      // A limit that no order can meet would only forbid all overlap.
+      const int64_t peak = schedule(log_.unscheduled_bytes > room ? log_.unscheduled_bytes : limit);
+      log_.attempts.push_back({limit, peak});
+      if (log_.kept >= 0 && peak >= log_.attempts[log_.kept].peak_bytes) continue;
+      log_.kept = attempt;
+      if (peak <= target) return;
+      smallest = orders_of(tree_);
+    }
+    // The smallest stands, unless it crosses a line that the memory scheduler's order does not.
+    const int64_t line = log_.unscheduled_bytes <= target ? target : room;
+    if (log_.unscheduled_bytes > line || log_.attempts[log_.kept].peak_bytes <= line) return restore(tree_, smallest);
+    log_.kept = -1;
+    give_up_overlap_down_to(line, std::min(log_.attempts.back().limit_bytes, line));
+  }
+
+ private:
+  // Returns the peak.
+  int64_t schedule(int64_t limit) {
+    if (limit != last_limit_) {
+      if (last_limit_ >= 0) restore(tree_, unscheduled_);
+      log_.evaluations += hide_latency_in(tree_, limit - log_.unscheduled_bytes, settings_);
+    }
+    last_limit_ = limit;
+    return tree_.buffers.arena_bytes;
+  }
+
+  // Most of a program lies well below its peak, and can keep its overlap.
+  void give_up_overlap_down_to(int64_t line, int64_t limit) {
+    settings_.effort = std::min(settings_.effort, Effort::kQuick);
+    for (double share : {0.9, 0.75, 0.5}) {
+      if (schedule(scaled(limit, share)) <= line) return;
+    }
+    restore(tree_, unscheduled_);
+    for_each_tree(tree_, [](TaskTree& part) {
+      adopt(part, split_collectives(part, [](Timing timing) { return timing == Timing::kAsynchronous; }));
+    });
+  }
+
+  TaskTree& tree_;
+  ScheduleLog& log_;
+  const std::vector<TaskOrder> unscheduled_;
+  const int reruns_;
+  HidingSettings settings_{};
+  int64_t last_limit_ = -1;
+};
+
 }  // namespace
 
 int64_t device_capacity(const CostModel& model, const Flags& flags) {
@@ -186,39 +248,7 @@ ScheduleLog order_for_memory(TaskTree& tree, const Flags& flags, int64_t capacit
 }
 
 void order_for_overlap(TaskTree& tree, const Flags& flags, Effort effort, ScheduleLog& log) {
-  if (!tree.has_collectives || !flags.latency_hiding) return;
-  const int64_t room = log.capacity_bytes - log.fixed_bytes;
-  const int64_t target = std::min(log.limit_bytes, room);
-  const std::vector<TaskOrder> unscheduled = orders_of(tree);
-  double groups = 0;
-  for (const TaskOrder& order : unscheduled) groups += static_cast<double>(order.size());
-  const int64_t in_flight_limit = std::min<int64_t>(flags.collectives_in_flight.value_or(INT_MAX), INT_MAX);
-  const HidingSettings settings{static_cast<int>(in_flight_limit), effort, 1 / groups};
-  std::vector<TaskOrder> smallest;
-  int64_t limit = log.limit_bytes, last_headroom = -1;
-  for (int attempt = 0; attempt <= flags.scheduler_reruns; ++attempt, limit = scaled(limit, kRerunFactor)) {
-    const int64_t headroom = std::max<int64_t>(limit - log.unscheduled_bytes, 0);
-    if (headroom != last_headroom) {
-      if (attempt > 0) restore(tree, unscheduled);
-      log.evaluations += hide_latency_in(tree, headroom, settings);
-    }
-    last_headroom = headroom;
-    const int64_t peak = log.attempts.emplace_back(ScheduleLog::Attempt{limit, tree.buffers.arena_bytes}).peak_bytes;
-    if (log.kept >= 0 && peak >= log.attempts[log.kept].peak_bytes) continue;
-    log.kept = attempt;
-    if (peak <= target) return;
-    smallest = orders_of(tree);
-  }
-  // No attempt met the limit. The smallest stands unless it crosses a line that the memory scheduler's order does not.
-  const auto crosses = [&](int64_t line) {
-    return log.unscheduled_bytes <= line && log.attempts[log.kept].peak_bytes > line;
-  };
-  if (!crosses(target) && !crosses(room)) return restore(tree, smallest);
-  log.kept = -1;
-  restore(tree, unscheduled);
-  for_each_tree(tree, [](TaskTree& part) {
-    adopt(part, split_collectives(part, [](Timing timing) { return timing == Timing::kAsynchronous; }));
-  });
+  if (tree.has_collectives && flags.latency_hiding) OverlapAttempts(tree, flags, effort, log).run();
 }
 
 }  // namespace stretto

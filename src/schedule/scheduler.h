@@ -21,7 +21,7 @@ struct ScheduleLog {
   int64_t unscheduled_bytes = 0;  // the temporaries in the memory scheduler's order
   double unscheduled_seconds = 0;
   std::vector<Attempt> attempts;
-  int kept = -1;  // the attempt, or none if the memory scheduler's order stands
+  int kept = -1;  // the attempt, or none if overlap had to be given up to fit
   int64_t evaluations = 0;
 };
 
