@@ -170,12 +170,14 @@ class Timeline {
       const left = Math.max(this.xOf(event.start), reached);
       const right = (reached = Math.max(Math.min(this.xOf(event.end), GUTTER + this.width), left));
       const key = (this.isFaint(event) ? "~" : "") + this.colourOf(event);
-      if (right - left < 4) {
+      if (right - left < 8) {
         for (let x = Math.floor(left); x < right; x++) share(x, key, Math.min(right, x + 1) - Math.max(left, x));
         continue;
       }
+      share(Math.floor(left), key, Math.floor(left) + 1 - left);
+      share(Math.floor(right), key, right - Math.floor(right));
       this.pen.globalAlpha = this.isFaint(event) ? 0.18 : 1;
-      this.fill(this.colourOf(event), left, top, right - left - 0.5, height);
+      this.fill(this.colourOf(event), Math.floor(left) + 1, top, Math.floor(right) - Math.floor(left) - 1.5, height);
       const letters = Math.floor((right - left - 6) / 6.8);
       const name = event.kind === ELIDED ? "further trips" : this.data.operations[event.operation].name;
       if (letters >= 5) this.write(name.length > letters ? `${name.slice(0, letters - 1)}…` : name, left + 3, top + height / 2, "#fff", "11px");
