@@ -8,6 +8,8 @@ __all__ = ["PLATFORM", "Plan", "initialize", "plan"]
 
 PLATFORM = "stretto"
 
+_nondeterministic_targets: set[str] = set()
+
 
 @functools.cache
 def initialize() -> None:
@@ -15,3 +17,13 @@ def initialize() -> None:
     from stretto import _registration  # Importing JAX takes a second, which the command line need not pay.
 
     _registration.register()
+
+
+def register_nondeterministic(target: str) -> None:
+    """Says that the custom call `target` may give other results from run to run.
+
+    A program that calls it then fails to compile under xla_gpu_exclude_nondeterministic_ops.
+    """
+    if not isinstance(target, str):
+        raise TypeError(f"expected the name that the target is registered under, not {type(target).__name__}")
+    _nondeterministic_targets.add(target)

@@ -4,7 +4,7 @@ import ctypes
 import functools
 from typing import Any
 
-from stretto import PLATFORM, _jax_private, _library
+from stretto import PLATFORM, _jax_private, _library, _nondeterministic_targets
 
 _NOT_REGISTERED = ctypes.create_string_buffer(
     b"no handler is registered. Register one with jax.ffi.register_ffi_target(name, capsule, platform='cpu')"
@@ -53,6 +53,7 @@ def _blas_thread_controls() -> tuple[int | None, int | None]:
 
 
 def _fill(name: str, target: _library.ForeignTarget) -> ctypes.Array[ctypes.c_char] | None:
+    target.is_nondeterministic = name in _nondeterministic_targets
     handlers = _targets.get((PLATFORM, name)) or _targets.get(("cpu", name)) or _jax_private.cpu_target(name)
     if handlers is None:
         return _NOT_REGISTERED

@@ -18,6 +18,7 @@ class ForeignTarget(ctypes.Structure):
         ("stages", ctypes.c_void_p * len(STAGES)),
         ("get_library_threads", ctypes.c_void_p),
         ("set_library_threads", ctypes.c_void_p),
+        ("is_nondeterministic", ctypes.c_bool),
     )
 
 

@@ -1,11 +1,12 @@
 #include "base/files.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <random>
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -47,11 +48,18 @@ void write_file(const std::string& path, std::string_view contents) {
   }
 }
 
-void replace_file(const std::string& path, std::string_view contents) {
-  static std::atomic<int> count = 0;
-  char host[64] = {};  // the directory may be shared over a network
-  gethostname(host, sizeof host - 1);
-  const std::string temporary = fmt::format("{}.{}.{}.{}.tmp", path, host, getpid(), ++count);
+void replace_file(const std::string& path, std::string_view contents, const std::string& temporary_directory) {
+  // Renaming would replace a link, a pipe or a device with a file.
+  if (struct stat status = {}; lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    char target[PATH_MAX];
+    if (!S_ISLNK(status.st_mode) || realpath(path.c_str(), target) == nullptr) return write_file(path, contents);
+    return replace_file(target, contents);
+  }
+  const std::string stem =
+      temporary_directory.empty() ? path : temporary_directory + "/" + path.substr(path.rfind('/') + 1);
+  // Writers may be on other hosts, or in containers with equal process numbers.
+  std::random_device random;
+  const std::string temporary = fmt::format("{}.{:08x}{:08x}.tmp", stem, random(), random());
   try {
     write_file(temporary, contents);
     if (std::rename(temporary.c_str(), path.c_str()) != 0) fail_to("write", path);

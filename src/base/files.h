@@ -9,8 +9,9 @@ namespace stretto {
 
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view contents);
-// No reader ever sees a part of the new contents, and a failure leaves the old ones.
-void replace_file(const std::string& path, std::string_view contents);
+// No reader ever sees a part of the new contents, and a failure leaves the old ones. They are first written beside
+// the file, or in `temporary_directory`, which must be on the same file system.
+void replace_file(const std::string& path, std::string_view contents, const std::string& temporary_directory = {});
 // Makes the directory and its parents, unless they exist.
 void make_directories(const std::string& path);
 bool is_directory(const std::string& path);

@@ -1,1 +1,1 @@
-stretto_library(compiler stretto_reference stretto_overlap stretto_comm stretto_cpu)
+stretto_library(compiler stretto_reference stretto_overlap stretto_comm stretto_cpu stretto_tune)

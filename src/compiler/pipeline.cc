@@ -15,6 +15,8 @@
 #include "passes/scatter_all_reduces.h"
 #include "passes/simplify.h"
 #include "spmd/partition.h"
+#include "tune/autotuner.h"
+#include "tune/determinism.h"
 
 namespace stretto {
 namespace {
@@ -34,7 +36,7 @@ std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::stri
 }
 
 std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module source, const Flags& flags,
-                                        std::string_view stored_code) {
+                                        std::string_view stored_code, Tuner* tuner) {
   const Subnormals subnormals = flags.flushes_subnormals() ? Subnormals::kFlush : Subnormals::kKeep;
   const FloatModeScope mode(subnormals);
   cpu::FusedProgram program{std::move(source)};
@@ -42,6 +44,7 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   Dumps dumps(flags, module.name);
   const auto pass = pass_runner(module, dumps);
   dumps.write("before_optimizations", module);
+  if (flags.exclude_nondeterministic_ops) tune::require_determinism(*module.entry);
   pass("partition", [&] { partition(module, flags); });
   if (!machine) return make_interpreted_executable(std::move(module), subnormals);
 
@@ -50,7 +53,10 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   optimise(program, cpu_target(*machine, *cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore)), flags,
            dumps);
   dumps.between_passes("pipeline-end", module);
-  auto executable = cpu::make_executable(std::move(program), *machine, flags, subnormals, stored_code);
+  const std::unique_ptr<Tuner> own_tuner = tuner == nullptr ? tune::make_tuner(flags, stored_code) : nullptr;
+  if (own_tuner) tuner = own_tuner.get();
+  auto executable = cpu::make_executable(std::move(program), *machine, flags, subnormals, stored_code, tuner);
+  if (tuner != nullptr) dumps.write("autotuning", tuner->finish());
 
   if (!dumps.enabled()) return executable;
   dumps.write("cpu_after_optimizations", executable->describe_schedule());
@@ -72,6 +78,7 @@ void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags&
     pass("layout", [&] { lay_out(*module.entry, target.panel_width); });
   }
   pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
+  program.notes.limits = {flags.reduce_broadcast_fusion, flags.fused_gemm};
   pass("fusion", [&] { fuse(*module.entry, target.has_routine, program.notes); });
   if (program.prologue) fuse(*program.prologue, target.has_routine, program.notes);
   name_uniquely(*module.entry);

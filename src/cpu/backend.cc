@@ -9,6 +9,7 @@
 #include "cpu/object_loader.h"
 #include "cpu/planner.h"
 #include "passes/prologue.h"
+#include "runtime/command_buffer.h"
 #include "runtime/plan_text.h"
 
 namespace stretto::cpu {
@@ -33,16 +34,19 @@ bool is_native(Isa isa) { return (isa == Isa::kNeon) == (detect_machine("", 1).i
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(FusedProgram program, const Machine& machine, const Flags& flags, Subnormals subnormals,
-                std::string_view stored_code)
+                std::string_view stored_code, Tuner* tuner)
       : module_(std::move(program.module)), prologue_(std::move(program.prologue)), subnormals_(subnormals) {
     Functions functions;
     ThreadPool& pool = ThreadPool::shared(machine.threads);
-    const Context context{machine, functions, code_, pool, program.notes};
+    Context context{machine,   functions, code_, pool, program.notes, is_native(machine.isa) ? tuner : nullptr,
+                    subnormals};
     const std::unique_ptr<CostModel> model = cost_model_for(machine, module_, flags);
     plan_ = plan(*module_.entry, module_.donated_parameters, module_.name, context, *model, flags);
+    plan_command_buffers(*plan_.sequence, flags.recorded_step_kinds(), flags.graph_min_size);
+    context.tuner = nullptr;  // the prologue runs only once
     if (prologue_) plan_prologue(context, *model, flags);
-    key_ = fmt::format("{} {} {} {:x}\n", name_of(machine.isa), machine.threads, machine.l2_bytes,
-                       functions.fingerprint());
+    key_ = fmt::format("{}{} {} {} {:x}\n", tuner != nullptr ? tuner->stored_picks() : "", name_of(machine.isa),
+                       machine.threads, machine.l2_bytes, functions.fingerprint());
     std::optional<std::vector<std::string>> stored = stored_objects(stored_code, key_);
     was_stored_ = stored.has_value();
     objects_ = stored ? std::move(*stored) : generate_objects(functions, machine.isa, subnormals, pool);
@@ -110,8 +114,8 @@ class CpuExecutable final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_executable(FusedProgram program, const Machine& machine, const Flags& flags,
-                                            Subnormals subnormals, std::string_view stored_code) {
-  return std::make_unique<CpuExecutable>(std::move(program), machine, flags, subnormals, stored_code);
+                                            Subnormals subnormals, std::string_view stored_code, Tuner* tuner) {
+  return std::make_unique<CpuExecutable>(std::move(program), machine, flags, subnormals, stored_code, tuner);
 }
 
 }  // namespace stretto::cpu

@@ -43,7 +43,7 @@ void TiledLaunch::run_tile(int64_t number, Slots slots, std::byte* worker_scratc
   for (const Stage& stage : stages) {
     const SmallArray<void*, 64> arrays(stage.arguments.size());
     for (size_t i = 0; i < stage.arguments.size(); ++i) {
-      const auto& [location, shifts, first_byte] = stage.arguments[i];
+      const auto& [location, shifts, first_byte, is_written] = stage.arguments[i];
       std::byte* address = (location.slot < 0 ? worker_scratch : slots[location.slot]) + location.offset + first_byte;
       for (size_t axis = 0; axis < shifts.size(); ++axis) address += tile[axis] * shifts[axis];
       arrays[i] = address;
@@ -70,12 +70,12 @@ void CompiledLoop::run(Slots slots, const RunOptions& options) const {
 }
 
 std::string TiledLaunch::describe(const std::string& indent) const {
-  std::string text;
+  std::string text = settings.empty() ? "" : fmt::format("{}tuned to {}\n", indent, to_string(settings));
   std::string inner = indent;
   if (!tiles.extents.empty()) {
     std::string extents;
     for (int64_t extent : tiles.extents) extents += fmt::format("{}{}", extents.empty() ? "" : "x", extent);
-    text = fmt::format("{}{} tiles of {} in {}\n", indent, tiles.count(), tiles.step, extents);
+    text += fmt::format("{}{} tiles of {} in {}\n", indent, tiles.count(), tiles.step, extents);
     inner += "  ";
   }
   for (const Stage& stage : stages) {

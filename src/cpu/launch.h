@@ -21,6 +21,7 @@ struct Argument {
   Location location;  // with no slot, it lies in the worker's scratch memory
   Dims shifts;        // by axis: the bytes by which the address moves with the tile's index
   int64_t first_byte = 0;
+  bool is_written = false;
 };
 
 struct Stage {
@@ -35,12 +36,16 @@ struct Stage {
 struct TiledLaunch final : Launch {
   void run(Slots slots, const RunOptions& options) const override;
   std::string describe(const std::string& indent) const override;
+  std::vector<std::string_view> kinds() const override;
+  Command command() const override;
   void run_tile(int64_t number, Slots slots, std::byte* worker_scratch, StepObserver* observer) const;
 
+  Settings settings;  // what tuning changed
   Tiles tiles;
   std::vector<Stage> stages;
   Location scratch;  // each worker's part starts with that of the routines
   int64_t worker_bytes = 0;
+  double seconds = 0;  // roughly, on one core
   const CodeTable* code = nullptr;
   ThreadPool* pool = nullptr;
 };
@@ -49,6 +54,7 @@ struct TiledLaunch final : Launch {
 struct CompiledLoop final : Launch {
   void run(Slots slots, const RunOptions& options) const override;
   std::string describe(const std::string& indent) const override;
+  std::vector<std::string_view> kinds() const override;
 
   const Instruction* instruction = nullptr;
   LoopStep loop;

@@ -1,5 +1,6 @@
 #include "cpu/launch_builder.h"
 
+#include "cpu/tunable_launch.h"
 #include "schedule/arena.h"
 
 namespace stretto::cpu {
@@ -24,7 +25,8 @@ bool writes_over_input(const Footprint& footprint, const std::vector<Location>& 
 Work nest_work(const Instruction& fusion, std::unique_ptr<Nest> nest, const std::vector<int>& values,
                const Context& context) {
   Work work{.fusion = &fusion, .nest = std::move(nest)};
-  for (int array : renumber_arrays(*work.nest)) work.values.push_back(values[array]);
+  work.fusion_arrays = renumber_arrays(*work.nest);
+  for (int array : work.fusion_arrays) work.values.push_back(values[array]);
   work.footprint = footprint_of(*work.nest, work.values, context.vector_target());
   return work;
 }
@@ -36,8 +38,17 @@ Work routine_work(const Instruction& fusion, const std::vector<int>& values, con
 }
 
 LaunchBuilder::LaunchBuilder(std::vector<Work*> stages, const std::function<bool(int)>& stays_inside,
-                             const Context& context)
-    : stages_(std::move(stages)), context_(context), plan_{{}, {{}}}, launch_(std::make_unique<TiledLaunch>()) {
+                             const Context& context, KnobPanel* panel)
+    : stages_(std::move(stages)),
+      context_(context),
+      panel_(panel),
+      plan_{{}, {{}}},
+      launch_(std::make_unique<TiledLaunch>()) {
+  if (panel == nullptr && context.tuner != nullptr) {
+    launch_->settings = context.tuner->pick(TunableLaunch(stages_, stays_inside, context));
+    if (!launch_->settings.empty()) picked_ = std::make_unique<KnobPanel>(KnobPanel{launch_->settings});
+    panel_ = picked_.get();
+  }
   Work& first = *stages_[0];
   if (stages_.size() == 1 && first.nest && first.footprint.seconds() >= kLeastThreadedSeconds) {
     merge_variables(*first.nest, {});
@@ -48,6 +59,7 @@ LaunchBuilder::LaunchBuilder(std::vector<Work*> stages, const std::function<bool
     std::vector<const Footprint*> footprints;
     for (const Work* work : stages_) footprints.push_back(&work->footprint);
     plan_ = plan_tiles(footprints, context.tile_target()).value();
+    if (panel_ != nullptr) plan_ = adjust_tiles(footprints, plan_, context.tile_target(), Knobs(panel_));
   }
 
   const Tiles& tiles = launch_->tiles = plan_.tiles;
@@ -55,10 +67,11 @@ LaunchBuilder::LaunchBuilder(std::vector<Work*> stages, const std::function<bool
   launch_->pool = &context.pool;
   for (size_t i = 0; i < stages_.size(); ++i) {
     Stage& stage = launch_->stages.emplace_back(Stage{.fusion = stages_[i]->fusion});
+    launch_->seconds += stages_[i]->footprint.seconds();
     const std::optional<RoutineCall>& call = stages_[i]->routine;
     if (!call) continue;
     const auto plan_routine = [&](int64_t length) {
-      std::unique_ptr<Routine> routine = call->plan(plan_.axes[i], length, context.machine);
+      std::unique_ptr<Routine> routine = call->plan(plan_.axes[i], length, context.machine, knobs_of(i));
       launch_->worker_bytes = std::max(launch_->worker_bytes, round_up(routine->scratch_bytes(), kLineBytes));
       return routine;
     };
@@ -66,6 +79,14 @@ LaunchBuilder::LaunchBuilder(std::vector<Work*> stages, const std::function<bool
     if (!tiles.extents.empty() && tiles.last_step() != tiles.step) stage.last_routine = plan_routine(tiles.last_step());
   }
   if (stages_.size() > 1) place_private_values(stays_inside);
+}
+
+// Where there are several stages, the names of a stage's knobs start with its number.
+Knobs LaunchBuilder::knobs_of(size_t stage) const {
+  if (panel_ == nullptr || stages_.size() == 1) return Knobs(panel_);
+  double seconds = 0;
+  for (const Work* work : stages_) seconds += work->footprint.seconds();
+  return Knobs(panel_, std::to_string(stage) + ".", stages_[stage]->footprint.seconds() / seconds);
 }
 
 void LaunchBuilder::place_private_values(const std::function<bool(int)>& stays_inside) {
@@ -109,6 +130,8 @@ Argument LaunchBuilder::argument(size_t stage, size_t array, const std::vector<L
   const auto room = private_offsets_.find(value);
   const bool is_private = room != private_offsets_.end();
   Argument argument{is_private ? Location{.offset = room->second} : locations[value]};
+  argument.is_written = std::ranges::any_of(
+      work.footprint.touches, [&](const Footprint::Touch& touch) { return touch.writes && touch.value == value; });
   if (work.routine) argument.first_byte = work.routine->first_byte(array);
   if (is_private == work.routine.has_value()) return argument;
   const std::vector<Footprint::Touch>& touches = work.footprint.touches;
@@ -131,7 +154,7 @@ std::unique_ptr<Launch> LaunchBuilder::build(const std::vector<Location>& locati
     std::vector<int> axes;
     for (int dimension : plan_.axes[i]) axes.push_back(work.footprint.dimensions[dimension].variable);
     const bool in_place = writes_over_input(work.footprint, locations);
-    LoopPlan loops = plan_loops(*work.nest, plan_.tiles, axes, in_place, context_.vector_target());
+    LoopPlan loops = plan_loops(*work.nest, plan_.tiles, axes, in_place, context_.vector_target(), knobs_of(i));
     stage.function = context_.functions.add_nest(std::move(work.nest), std::move(loops));
   }
   return std::move(launch_);

@@ -5,6 +5,7 @@
 #include "cpu/routine_call.h"
 #include "kernel/lower.h"
 #include "passes/fuse.h"
+#include "runtime/tunable.h"
 
 namespace stretto::cpu {
 
@@ -15,6 +16,8 @@ struct Context {
   const CodeTable& code;
   ThreadPool& pool;
   const FusionNotes& notes;
+  Tuner* tuner = nullptr;
+  Subnormals subnormals = Subnormals::kFlush;
 
   VectorTarget vector_target() const { return {machine.vector_bytes()}; }
   TileTarget tile_target() const { return {machine.threads, machine.l2_bytes}; }
@@ -27,6 +30,7 @@ struct Work {
   std::optional<RoutineCall> routine;
   std::vector<int> values;  // by array
   Footprint footprint;
+  std::vector<int> fusion_arrays;  // by array of the nest: its number in the kernel
 };
 
 // `values` names the kernel's arrays.
@@ -39,8 +43,9 @@ Work routine_work(const Instruction& fusion, const std::vector<int>& values, con
 class LaunchBuilder {
  public:
   // `plan_tiles` must accept the stages. Of the values for which `stays_inside` holds, those that are worth it get room
-  // for only one tile.
-  LaunchBuilder(std::vector<Work*> stages, const std::function<bool(int value)>& stays_inside, const Context& context);
+  // for only one tile. Without a `panel`, the context's tuner gives the settings.
+  LaunchBuilder(std::vector<Work*> stages, const std::function<bool(int value)>& stays_inside, const Context& context,
+                KnobPanel* panel = nullptr);
 
   std::vector<int> private_values() const;
   int64_t scratch_bytes() const;
@@ -49,11 +54,14 @@ class LaunchBuilder {
   std::unique_ptr<Launch> build(const std::vector<Location>& locations, Location scratch);
 
  private:
+  Knobs knobs_of(size_t stage) const;
   void place_private_values(const std::function<bool(int value)>& stays_inside);
   Argument argument(size_t stage, size_t array, const std::vector<Location>& locations) const;
 
   std::vector<Work*> stages_;
   const Context& context_;
+  std::unique_ptr<KnobPanel> picked_;
+  KnobPanel* panel_;
   TilePlan plan_;
   std::unique_ptr<TiledLaunch> launch_;
   std::map<int, int64_t> private_offsets_;

@@ -96,6 +96,7 @@ class Planner {
       for (std::unique_ptr<Nest>& nest : kernel.nests)
         part.works.push_back(nest_work(fusion, std::move(nest), values, context_));
     }
+    part.shares_tiles &= !context_.notes.limits.isolates(fusion);
     for (const Work& work : part.works) sequence_->seconds += kStepSeconds + work.footprint.seconds();
   }
 

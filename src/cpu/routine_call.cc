@@ -111,7 +111,8 @@ Footprint RoutineCall::footprint(const std::vector<int>& values, const Machine& 
   return footprint;
 }
 
-std::unique_ptr<Routine> RoutineCall::plan(const std::vector<int>& axes, int64_t length, const Machine& machine) const {
+std::unique_ptr<Routine> RoutineCall::plan(const std::vector<int>& axes, int64_t length, const Machine& machine,
+                                           const Knobs& knobs) const {
   std::vector<View> views = views_;
   for (int axis : axes) {
     for (size_t array = 0; array < views.size(); ++array) {
@@ -121,7 +122,7 @@ std::unique_ptr<Routine> RoutineCall::plan(const std::vector<int>& axes, int64_t
   }
   Machine share = machine;
   if (!axes.empty()) share.threads = 1;
-  return make_routine(operation_, views, share);
+  return make_routine(operation_, views, share, knobs);
 }
 
 }  // namespace stretto::cpu

@@ -10,11 +10,13 @@ class RoutineCall {
  public:
   explicit RoutineCall(const Instruction& fusion);
 
+  bool contracts() const { return operation_.is(Opcode::kDot) || operation_.is(Opcode::kConvolution); }
   // Arrays are the fusion's operands, then its results.
   int64_t first_byte(size_t array) const { return offsets_[array] * byte_width(views_[array].type); }
   Footprint footprint(const std::vector<int>& values, const Machine& machine) const;
   // For tiles that take one index of each of `axes`, which are dimensions of the footprint, but `length` of the last.
-  std::unique_ptr<Routine> plan(const std::vector<int>& axes, int64_t length, const Machine& machine) const;
+  std::unique_ptr<Routine> plan(const std::vector<int>& axes, int64_t length, const Machine& machine,
+                                const Knobs& knobs) const;
 
  private:
   // A dimension along which elements are computed independently.

@@ -11,6 +11,7 @@ namespace {
 using Role = Variable::Role;
 
 constexpr int64_t kLeastInteriorIterations = 1024;
+constexpr int64_t kMostWidth = 64;
 
 bool has_ordered(const Nest& nest) { return !nest.variables_that(Role::kOrdered).empty(); }
 int subtree_variable(const Nest& nest) { return nest.reduction ? nest.reduction->subtree_variable : -1; }
@@ -69,8 +70,7 @@ class VectorCosts {
     return sum * static_cast<double>(ceil_div(along.extent, lanes)) / static_cast<double>(along.extent);
   }
 
-  // Of the cheapest, the innermost.
-  int best(const std::vector<int>& loops) const {
+  std::vector<int> vector_loops(const std::vector<int>& loops) const {
     std::vector<int> candidates;
     for (int variable : loops) {
       const bool free = nest_.variables[variable].role == Role::kParallel && variable != subtree_variable(nest_);
@@ -81,8 +81,13 @@ class VectorCosts {
         nest_.variables[reduced.back()].extent >= kLeafLanes) {
       candidates.push_back(reduced.back());
     }
+    return candidates;
+  }
+
+  // Of the cheapest, the innermost.
+  int best(const std::vector<int>& loops) const {
     int best = -1;
-    for (int variable : candidates) best = cost(variable) <= cost(best) ? variable : best;
+    for (int variable : vector_loops(loops)) best = cost(variable) <= cost(best) ? variable : best;
     return best;
   }
 
@@ -120,13 +125,53 @@ void move_transposed_loop_inward(const Nest& nest, const VectorCosts& costs, Loo
   }
 }
 
+std::string number_label(int number) { return std::to_string(number); }
+
+int choose_vector_loop(const VectorCosts& costs, const std::vector<int>& loops, const Knobs& knobs) {
+  const int usual = costs.best(loops);
+  const auto options = [&] {
+    std::vector<Option<int>> list;
+    for (int variable : costs.vector_loops(loops)) list.push_back({variable, costs.cost(variable) / costs.cost(usual)});
+    return list;
+  };
+  return knobs.choose("lanes", usual, options, number_label);
+}
+
+// Only a loop along which some array is dense is worth trying there.
+void choose_innermost(const Nest& nest, const VectorCosts& costs, const Knobs& knobs, std::vector<int>& loops) {
+  if (nest.reduction || has_ordered(nest)) return;
+  const auto options = [&] {
+    std::vector<Option<int>> list;
+    for (int loop : loops) {
+      if (std::ranges::any_of(costs.accesses(), [&](const Access& it) { return it.index->scale_of(loop) == 1; }))
+        list.push_back({loop});
+    }
+    return list;
+  };
+  const auto chosen = std::ranges::find(loops, knobs.choose("innermost", loops.back(), options, number_label));
+  std::rotate(chosen, chosen + 1, loops.end());
+}
+
+// `with_width` completes the plan for a preferred width.
+template <typename WithWidth>
+LoopPlan choose_unrolling(int64_t usual, int64_t lanes, const Knobs& knobs, const WithWidth& with_width) {
+  const auto options = [&] {
+    std::vector<Option<LoopPlan>> list;
+    for (int64_t width = std::max<int64_t>(lanes / 2, 1); width <= std::min(8 * lanes, kMostWidth); width *= 2)
+      list.push_back({with_width(width), width < lanes ? 1.5 : 1});
+    return list;
+  };
+  return knobs.choose("width", with_width(usual), options,
+                      [](const LoopPlan& plan) { return number_label(plan.width); });
+}
+
 // Several registers at once give the processor independent chains to overlap.
 int64_t preferred_width(const Nest& nest, const VectorCosts& costs, int variable, const VectorTarget& target) {
   const bool long_chain = costs.operations() > 16 && costs.operations() < 500;
   int64_t registers = long_chain || target.register_bytes <= 16 ? 4 : 2;
   if (nest.reduction && costs.operations() <= 16) registers = std::max<int64_t>(registers, 128 / target.register_bytes);
   if (costs.has_scattered(variable) || nest.iterations() < 256) registers = 1;
-  return std::min<int64_t>(costs.lanes() * registers, 64);
+  return std::min<int64_t>(costs.lanes() * registers, kMostWidth);
 }
 
 // A multiple of the sum's lanes, unless the last vector of each leaf would then repeat too much.
@@ -239,7 +284,7 @@ Footprint footprint_of(const Nest& nest, const std::vector<int>& values, const V
 }
 
 LoopPlan plan_loops(Nest& nest, const Tiles& tiles, const std::vector<int>& axes, bool in_place,
-                    const VectorTarget& target) {
+                    const VectorTarget& target, const Knobs& knobs) {
   merge_variables(nest, axes);
   LoopPlan plan{.axes = axes, .loops = loop_variables(nest)};
   const int ranged = axes.empty() ? -1 : axes.back();
@@ -248,21 +293,27 @@ LoopPlan plan_loops(Nest& nest, const Tiles& tiles, const std::vector<int>& axes
   find_interior(nest, plan);
 
   const VectorCosts costs(nest, target);
-  const int variable = plan.vector_variable = costs.best(plan.loops);
+  const int variable = plan.vector_variable = choose_vector_loop(costs, plan.loops, knobs);
   if (variable < 0) return plan;
   if (nest.variables[variable].role == Role::kReduced) {
-    plan.width = width_along_terms(nest, preferred_width(nest, costs, variable, target), variable);
-    return plan;
+    return choose_unrolling(preferred_width(nest, costs, variable, target), costs.lanes(), knobs, [&](int64_t width) {
+      plan.width = width_along_terms(nest, width, variable);
+      return plan;
+    });
   }
   move_transposed_loop_inward(nest, costs, plan);
+  choose_innermost(nest, costs, knobs, plan.loops);
   const int last = plan.loops.back();
   plan.unrolls_last =
       !nest.reduction && last != variable && last != ranged && nest.variables[last].extent <= kUnrolledExtent;
   Dims lengths = {nest.variables[variable].extent};
   if (variable == ranged) lengths = {tiles.step * plan.range_scale, tiles.last_step() * plan.range_scale};
-  choose_width(lengths, plan.unrolls_last ? costs.lanes() : preferred_width(nest, costs, variable, target),
-               costs.lanes(), !in_place, plan);
-  return plan;
+  const int64_t usual = plan.unrolls_last ? costs.lanes() : preferred_width(nest, costs, variable, target);
+  return choose_unrolling(usual, costs.lanes(), knobs, [&](int64_t width) {
+    LoopPlan complete = plan;
+    choose_width(lengths, width, costs.lanes(), !in_place, complete);
+    return complete;
+  });
 }
 
 void append_signature(const LoopPlan& plan, std::string& signature) {

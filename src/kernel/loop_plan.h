@@ -40,9 +40,10 @@ void merge_variables(Nest& nest, const std::vector<int>& axes);
 // `values` names the nest's arrays.
 Footprint footprint_of(const Nest& nest, const std::vector<int>& values, const VectorTarget& target);
 
-// Merges variables and plans the loops. `in_place` says whether some output shares the memory of an input.
+// Merges variables and plans the loops. `in_place` says whether some output shares the memory of an input. The knobs
+// are `lanes` (the vector loop), `innermost` (a loop) and `width` (the elements of one trip).
 LoopPlan plan_loops(Nest& nest, const Tiles& tiles, const std::vector<int>& axes, bool in_place,
-                    const VectorTarget& target);
+                    const VectorTarget& target, const Knobs& knobs = {});
 
 void append_signature(const LoopPlan& plan, std::string& signature);
 

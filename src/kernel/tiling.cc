@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/error.h"
 #include "cost/fusion_model.h"
 
 namespace stretto {
@@ -84,8 +85,8 @@ class Sizer {
 
   double seconds() const { return seconds_; }
 
-  // Takes more axes for as long as tiles are too large or too few.
-  Tiles choose(size_t available) const {
+  // Takes more axes for as long as tiles are too large or too few. A `count` asks for about so many tiles.
+  Tiles choose(size_t available, int64_t count = 0) const {
     const bool threaded = target_.threads > 1 && seconds_ >= kLeastThreadedSeconds;
     const auto affordable = std::max<int64_t>(static_cast<int64_t>(seconds_ / kLeastTileSeconds), 1);
     const int64_t for_threads = threaded ? target_.threads * kTilesPerThread : 1;
@@ -95,7 +96,9 @@ class Sizer {
       const int64_t extent = stages_[0]->dimensions[axes_[0][axis]].extent;
       tiles.extents.push_back(extent);
       const int64_t for_cache = stages_.size() > 1 ? ceil_div(bytes_across(axis), target_.cache_bytes / 4) : 1;
-      const int64_t wanted = std::min(std::max(for_threads, for_cache), std::max<int64_t>(affordable, target_.threads));
+      const int64_t wanted =
+          count > 0 ? count
+                    : std::min(std::max(for_threads, for_cache), std::max<int64_t>(affordable, target_.threads));
       tiles.step = step_for(extent, outer, ceil_div(wanted, outer), least_step(axis));
       if (outer * extent >= wanted || least_step(axis) > 1) break;
     }
@@ -164,15 +167,51 @@ struct Estimate {
   double seconds = 0;
 };
 
-Estimate estimate(const std::vector<const Footprint*>& stages, const TileTarget& target) {
-  TilePlan plan{{}, {Axes(stages[0]->dimensions.size())}};
-  std::iota(plan.axes[0].begin(), plan.axes[0].end(), 0);
-  size_t available = std::min(plan.axes[0].size(), kMostAxes);
-  while (plan.axes.size() < stages.size()) {
-    plan.axes.push_back(axes_for(stages, plan.axes));
-    available = std::min(available, plan.axes.back().size());
+// By stage, all the axes that it could be cut along, and how many of them all the stages have.
+std::pair<std::vector<Axes>, size_t> common_axes(const std::vector<const Footprint*>& stages) {
+  std::vector<Axes> axes = {Axes(stages[0]->dimensions.size())};
+  std::iota(axes[0].begin(), axes[0].end(), 0);
+  size_t available = std::min(axes[0].size(), kMostAxes);
+  while (axes.size() < stages.size()) {
+    axes.push_back(axes_for(stages, axes));
+    available = std::min(available, axes.back().size());
   }
+  return {std::move(axes), available};
+}
 
+std::vector<Option<TilePlan>> other_tiles(const std::vector<const Footprint*>& stages, const Tiles& usual,
+                                          const TileTarget& target) {
+  const auto [axes, available] = common_axes(stages);
+  const Sizer sizer(stages, axes, target);
+  const auto tile_bytes = [&](const Tiles& tiles) {
+    return sizer.bytes_across(tiles.extents.size() - 1) / tiles.count();
+  };
+  std::vector<Option<TilePlan>> options;
+  const auto add = [&](const Tiles& tiles) {
+    // What passes between stages would leave the cache, and take memory that the usual plan does not need.
+    if (stages.size() > 1 && tile_bytes(tiles) > std::max(2 * target.cache_bytes, tile_bytes(usual))) return;
+    TilePlan plan{tiles, axes};
+    for (Axes& used : plan.axes) used.resize(tiles.extents.size());
+    const double idling = usual.extents.empty() ? 1 : balance(usual, target.threads) / balance(tiles, target.threads);
+    options.push_back({std::move(plan), idling});
+  };
+  const int64_t count = std::max<int64_t>(usual.count(), target.threads);
+  for (int64_t wanted : {count / 2, count * 2, count / 4, count * 4, count / 8}) {
+    const Tiles tiles = sizer.choose(available, std::max<int64_t>(wanted, target.threads));
+    if (tiles.count() > 1) add(tiles);
+  }
+  // Below the least step, which is only a rule of thumb.
+  if (stages.size() > 1 && usual.step % 16 == 0) add({usual.extents, usual.step / 2});
+  if (stages.size() == 1) {
+    const bool is_short = sizer.seconds() < 4 * kLeastThreadedSeconds;
+    options.push_back({{{}, {{}}}, is_short ? 1.0 : target.threads});
+  }
+  return options;
+}
+
+Estimate estimate(const std::vector<const Footprint*>& stages, const TileTarget& target) {
+  auto [all_axes, available] = common_axes(stages);
+  TilePlan plan{{}, std::move(all_axes)};
   const Sizer sizer(stages, plan.axes, target);
   if (sizer.seconds() >= kLeastThreadedSeconds) plan.tiles = sizer.choose(available);
   if (plan.tiles.count() == 1) plan.tiles = {};
@@ -223,6 +262,15 @@ double Footprint::seconds() const {
   KernelDemand demand{operations};
   for (const auto& [value, size] : bytes()) demand.memory_bytes += static_cast<double>(size);
   return kernel_seconds(demand);
+}
+
+TilePlan adjust_tiles(const std::vector<const Footprint*>& stages, const TilePlan& usual, const TileTarget& target,
+                      const Knobs& knobs) {
+  const auto label = [](const TilePlan& plan) {
+    const Tiles& tiles = plan.tiles;
+    return tiles.extents.empty() ? "none" : fmt::format("{}along{}", tiles.step, tiles.extents.size() - 1);
+  };
+  return knobs.choose("tiles", usual, [&] { return other_tiles(stages, usual.tiles, target); }, label);
 }
 
 std::optional<TilePlan> plan_tiles(const std::vector<const Footprint*>& stages, const TileTarget& target) {

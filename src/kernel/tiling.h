@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/knobs.h"
 #include "cost/fusion_model.h"
 #include "kernel/nest.h"
 
@@ -68,6 +69,10 @@ struct TileTarget {
 // Nothing, if the stages cannot share tiles, or the fusion model finds the last quicker by itself. One stage always
 // gets a plan, perhaps with no axes.
 std::optional<TilePlan> plan_tiles(const std::vector<const Footprint*>& stages, const TileTarget& target);
+
+// Larger and smaller tiles than those of `usual`, which `plan_tiles` gave, and which the knob `tiles` chooses among.
+TilePlan adjust_tiles(const std::vector<const Footprint*>& stages, const TilePlan& usual, const TileTarget& target,
+                      const Knobs& knobs);
 
 // The distance from the first byte that a tile touches to just past the last.
 int64_t tile_span(const Footprint::Touch& touch, const Tiles& tiles, const std::vector<int>& axes);

@@ -7,6 +7,13 @@
 
 namespace stretto {
 
+bool FusionLimits::isolates(const Instruction& instruction) const {
+  if (fuses_reduces && fuses_dots) return false;
+  if (instruction.is(Opcode::kFusion))
+    return std::ranges::any_of(instruction.body().instructions(), [&](const auto& inner) { return isolates(*inner); });
+  return (!fuses_reduces && instruction.is(Opcode::kReduce)) || (!fuses_dots && instruction.is(Opcode::kDot));
+}
+
 void fuse(Computation& entry, const std::function<bool(const Instruction&)>& has_routine, FusionNotes& notes) {
   for_each_sequence(entry, [&](Computation& computation) {
     for (const auto& instruction : computation.instructions()) {
@@ -20,7 +27,7 @@ void fuse(Computation& entry, const std::function<bool(const Instruction&)>& has
   for_each_sequence(entry, [&](Computation& computation) {
     separate_fills(computation);
     fuse_routines(computation, has_routine);
-    fuse_loops(computation);
+    fuse_loops(computation, notes.limits);
     choose_planes(computation, notes.planes);
   });
 }

@@ -120,8 +120,9 @@ const Instruction& underlying(const Instruction* instruction) {
 
 class LoopFuser {
  public:
-  explicit LoopFuser(Computation& computation)
+  LoopFuser(Computation& computation, const FusionLimits& limits)
       : computation_(computation),
+        limits_(limits),
         unrolled_(find_unrolled(computation)),
         recomputable_(find_recomputable(computation)),
         uses_(computation.size()),
@@ -152,6 +153,8 @@ class LoopFuser {
       inlined_[instruction.id] = instruction.shape.rank() == 0;
     } else if (!is_generated(instruction)) {
       visit_unfused(instruction);
+    } else if (limits_.isolates(instruction)) {
+      visit_isolated(instruction);
     } else if (reads_part_of_updated_array(instruction)) {
       // Left to its consumers, the read could come after the update, which would then need a copy of the array.
       clusters_[start_cluster(instruction, level_above_uses(instruction))].sealed = true;
@@ -170,6 +173,16 @@ class LoopFuser {
     if (instruction.has_side_effect()) level = effect_level_ = std::max(level, effect_level_ + 1);
     const bool runs = !instruction.is(Opcode::kGetTupleElement);
     for (const Instruction* operand : instruction.operands) require_stored(*operand, level + (runs ? 1 : 0));
+  }
+
+  void visit_isolated(const Instruction& instruction) {
+    const int level = level_above_uses(instruction);
+    clusters_[start_cluster(instruction, level)].sealed = true;
+    if (!instruction.is(Opcode::kDot)) return;
+    for (const Instruction* operand : instruction.operands) {
+      uses_[operand->id].pop_back();
+      require_stored(*operand, level + 1);
+    }
   }
 
   void visit_index_arithmetic(const Instruction& instruction) {
@@ -366,7 +379,9 @@ class LoopFuser {
       const int cluster = find(output_of_[instruction->id]);
       groups[cluster].outputs.push_back(instruction.get());
       if (clusters_[cluster].kind == Kind::kUnrolled) groups[cluster].kind = Fusion::Kind::kUnrolled;
-      if (clusters_[cluster].kind == Kind::kAlone)
+      if (instruction->is(Opcode::kDot) && limits_.isolates(*instruction))
+        groups[cluster].stored_operands = instruction->operands.size();
+      else if (clusters_[cluster].kind == Kind::kAlone)
         groups[cluster].stored_operands = updated_operand_count(*instruction);
     }
     std::erase_if(groups, [](const FusionGroup& group) { return group.outputs.empty(); });
@@ -374,6 +389,7 @@ class LoopFuser {
   }
 
   Computation& computation_;
+  const FusionLimits& limits_;
   const std::vector<bool> unrolled_;
   const std::vector<bool> recomputable_;
   std::vector<std::vector<Use>> uses_;
@@ -387,6 +403,6 @@ class LoopFuser {
 
 }  // namespace
 
-void fuse_loops(Computation& computation) { LoopFuser(computation).run(); }
+void fuse_loops(Computation& computation, const FusionLimits& limits) { LoopFuser(computation, limits).run(); }
 
 }  // namespace stretto

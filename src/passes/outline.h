@@ -8,8 +8,8 @@ namespace stretto {
 struct FusionGroup {
   Fusion::Kind kind = Fusion::Kind::kLoop;
   std::vector<Instruction*> outputs;  // in the computation's order
-  // This many leading operands of the only output are updated in place. They become the first parameters, which
-  // nothing else in the fusion reads.
+  // This many leading operands of the only output are read from memory, as those updated in place must be. They
+  // become the first parameters, which nothing else in the fusion reads.
   size_t stored_operands = 0;
 };
 

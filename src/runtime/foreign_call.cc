@@ -59,6 +59,12 @@ ForeignTarget find_target(const Instruction& instruction) {
 
 void set_foreign_resolver(ForeignResolver resolver) { foreign_resolver = resolver; }
 
+bool is_nondeterministic(const std::string& target) {
+  ForeignTarget found;
+  if (const ForeignResolver resolve = foreign_resolver) resolve(target.c_str(), &found);
+  return found.is_nondeterministic;
+}
+
 ForeignCall::ForeignCall(const Instruction& instruction, int threads)
     : instruction_(instruction), target_(find_target(instruction)) {
   const auto& call = instruction.get<CustomCall>();

@@ -12,11 +12,15 @@ struct ForeignTarget {
   // Set for a library whose bits depend on its own thread count. It is held to one thread during calls.
   int (*get_library_threads)() = nullptr;
   void (*set_library_threads)(int) = nullptr;
+  bool is_nondeterministic = false;  // set even if there is no handler
 };
 
 // Fills in `target` and returns null, or returns why it cannot.
 using ForeignResolver = const char* (*)(const char* name, ForeignTarget* target);
 void set_foreign_resolver(ForeignResolver resolver);
+
+// Whether its results may differ from run to run, as the user has said.
+bool is_nondeterministic(const std::string& target);
 
 // One instruction bound to its handler. Many threads may run it at once.
 class ForeignCall {

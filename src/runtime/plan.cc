@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/small_array.h"
+#include "runtime/command_buffer.h"
 #include "runtime/communicator.h"
 #include "runtime/event.h"
 #include "runtime/memory.h"
@@ -34,7 +35,7 @@ class Frame {
   Addresses slots_;
 };
 
-class Executor {
+class Executor final : StepRunner {
  public:
   Executor(const RunOptions& options, FloatMode host_mode) : options_(options), host_mode_(host_mode) {}
 
@@ -45,7 +46,17 @@ class Executor {
 
  private:
   void run_steps(const Sequence& sequence, Slots slots) const {
-    for (const Step& step : sequence.steps) std::visit([&](const auto& kind) { run(kind, slots); }, step);
+    size_t next = 0;
+    for (const auto& buffer : sequence.command_buffers) {
+      for (; next < buffer->first; ++next) run_step(sequence.steps[next], slots);
+      buffer->launch(sequence, slots, options_, *this);
+      next = buffer->end;
+    }
+    for (const Step& step : std::span(sequence.steps).subspan(next)) run_step(step, slots);
+  }
+
+  void run_step(const Step& step, Slots slots) const override {
+    std::visit([&](const auto& kind) { run(kind, slots); }, step);
   }
 
   void run_with_transfers(const Sequence& sequence, Slots slots) const {

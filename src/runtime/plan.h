@@ -15,6 +15,23 @@ using Slots = std::byte* const*;
 
 inline std::byte* address_of(const Location& location, Slots slots) { return slots[location.slot] + location.offset; }
 
+class CommandBuffer;
+class ThreadPool;
+
+// A launch as a command buffer records it.
+struct Command {
+  using Function = void (*)(void* const* arrays, const int64_t* tile);
+
+  // If so, it takes one thread, and touches no memory but what is listed.
+  bool can_run_beside_others = false;
+  std::vector<Location> reads, writes;
+  double seconds = 0;
+  ThreadPool* pool = nullptr;
+  // Set if the launch is no more than a call on the addresses of the arguments, with no tile.
+  Function function = nullptr;
+  std::vector<Location> arguments;
+};
+
 // Work that a back end has prepared.
 class Launch {
  public:
@@ -22,6 +39,10 @@ class Launch {
   virtual void run(Slots slots, const RunOptions& options) const = 0;
   // Whole lines, each starting with `indent`.
   virtual std::string describe(const std::string& indent) const = 0;
+  // The words of xla_gpu_enable_command_buffer, any of which lets it be recorded.
+  virtual std::vector<std::string_view> kinds() const { return {}; }
+  // Asked once the program's code is loaded.
+  virtual Command command() const { return {}; }
 };
 
 struct Sequence;
@@ -72,6 +93,7 @@ using Step =
 // `schedule/buffers.h` gives the order of the slots.
 struct Sequence {
   std::vector<Step> steps;
+  std::vector<std::shared_ptr<const CommandBuffer>> command_buffers;  // in the order of their steps
   std::vector<int> result_slots;
   int first_spare_slot = 0;
   Dims spare_bytes;

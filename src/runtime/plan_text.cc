@@ -1,6 +1,7 @@
 #include "runtime/plan_text.h"
 
 #include "base/error.h"
+#include "runtime/command_buffer.h"
 #include "runtime/communicator.h"
 
 namespace stretto {
@@ -17,7 +18,13 @@ void append(const LoopStep& loop, const std::string& indent, std::string& text) 
 
 void append(const Sequence& sequence, const std::string& indent, std::string& text) {
   text += fmt::format("{}arena of {} bytes\n", indent, sequence.arena_bytes);
+  auto buffer = sequence.command_buffers.begin();
   for (const Step& step : sequence.steps) {
+    if (buffer != sequence.command_buffers.end() && &step == &sequence.steps[(*buffer)->first]) {
+      text += fmt::format("{}command buffer {} replays the next {} steps\n", indent, (*buffer)->number,
+                          (*buffer)->end - (*buffer)->first);
+      ++buffer;
+    }
     if (const auto* launch = std::get_if<std::unique_ptr<Launch>>(&step)) {
       text += (*launch)->describe(indent);
     } else if (const auto* copy = std::get_if<Copy>(&step)) {

@@ -120,10 +120,10 @@ std::string generate_object(const Functions& functions, const std::vector<size_t
 }
 
 // The largest first, each to the batch that has least.
-std::vector<std::vector<size_t>> share_out(const std::vector<Function>& functions, int threads) {
+std::vector<std::vector<size_t>> share_out(const std::vector<Function>& functions, size_t first, int threads) {
   std::vector<size_t> numbers;
   int64_t total = 0;
-  for (size_t number = 0; number < functions.size(); ++number) {
+  for (size_t number = first; number < functions.size(); ++number) {
     if (functions[number].callers == 0) continue;
     numbers.push_back(number);
     total += functions[number].size;
@@ -142,9 +142,9 @@ std::vector<std::vector<size_t>> share_out(const std::vector<Function>& function
 
 }  // namespace
 
-std::vector<std::string> generate_objects(const Functions& functions, Isa isa, Subnormals subnormals,
-                                          ThreadPool& pool) {
-  const std::vector<std::vector<size_t>> batches = share_out(functions.all(), pool.size());
+std::vector<std::string> generate_objects(const Functions& functions, Isa isa, Subnormals subnormals, ThreadPool& pool,
+                                          size_t first) {
+  const std::vector<std::vector<size_t>> batches = share_out(functions.all(), first, pool.size());
   std::vector<std::string> objects(batches.size());
   pool.parallel_for(std::ssize(batches), [&](int64_t batch, int /*worker*/) {
     // LLVM folds some constants with the host's own arithmetic.

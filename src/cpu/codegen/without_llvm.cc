@@ -5,7 +5,7 @@
 namespace stretto::cpu {
 
 std::vector<std::string> generate_objects(const Functions& /*functions*/, Isa /*isa*/, Subnormals /*subnormals*/,
-                                          ThreadPool& /*pool*/) {
+                                          ThreadPool& /*pool*/, size_t /*first*/) {
   fail(ErrorCode::kUnimplemented, "this build of Stretto has no code generator, and the stored code does not fit");
 }
 

@@ -2,10 +2,12 @@
 
 #include <numeric>
 
+#include "base/error.h"
 #include "cpu/library/batch.h"
 #include "cpu/library/convolution_padding.h"
 #include "cpu/library/copy.h"
 #include "cpu/library/dot_blocks.h"
+#include "cpu/library/dot_knobs.h"
 #include "numerics/sum_order.h"
 
 namespace stretto::cpu {
@@ -169,12 +171,14 @@ class Lowerer {
 // Pads the whole input, and then runs each contraction, each step on all threads.
 class WholeConvolution final : public Routine {
  public:
-  WholeConvolution(const Convolution& convolution, const std::vector<View>& arrays, const Machine& machine) {
+  WholeConvolution(const Convolution& convolution, const std::vector<View>& arrays, const Machine& machine,
+                   const Knobs& knobs) {
     Lowering lowering = Lowerer(convolution, arrays).lower();
     padding_ = std::move(lowering.padding);
     for (const Contraction& contraction : lowering.contractions) {
       const DotChoice choice = choose_dot(contraction, arrays[0].type, machine);
-      contractions_.push_back(make_contraction(contraction, choice, machine));
+      contractions_.push_back(
+          make_contraction(contraction, adjust_dot(contraction, arrays[0].type, choice, machine, knobs), machine));
       contraction_bytes_ = std::max(contraction_bytes_, contractions_.back()->scratch_bytes());
       cycles_ += choice.cycles;
     }
@@ -227,7 +231,8 @@ View with_innermost(View view, int64_t dim) {
 // Works on copies of the arrays whose groups are adjacent, so that a vector can hold one sum of each of several groups.
 class ConvolutionAcrossGroups final : public Routine {
  public:
-  ConvolutionAcrossGroups(const Convolution& convolution, std::vector<View> arrays, const Machine& machine) {
+  ConvolutionAcrossGroups(const Convolution& convolution, std::vector<View> arrays, const Machine& machine,
+                          const Knobs& knobs) {
     constexpr double kCyclesPerTransposed = 0.5;
     for (int i = 0; i < 3; ++i) {
       const int64_t dim = group_dims(convolution)[i];
@@ -238,7 +243,7 @@ class ConvolutionAcrossGroups final : public Routine {
       cycles_ += kCyclesPerTransposed * static_cast<double>(product(copied.dims));
       arrays[i] = copied;
     }
-    whole_ = std::make_unique<WholeConvolution>(convolution, arrays, machine);
+    whole_ = std::make_unique<WholeConvolution>(convolution, arrays, machine, knobs);
     cycles_ += whole_->cycles();
   }
 
@@ -272,14 +277,14 @@ class ConvolutionInParts final : public Routine {
  public:
   // Cuts each array along its entry in `dims`, or not at all where that is -1.
   ConvolutionInParts(const Convolution& convolution, std::vector<View> arrays, const Dims& dims, int64_t parts,
-                     Machine machine)
+                     Machine machine, const Knobs& knobs)
       : parts_(parts), workers_(std::exchange(machine.threads, 1)) {
     for (int i = 0; i < 3; ++i) {
       if (dims[i] < 0) continue;
       arrays[i].dims[dims[i]] /= parts;
       steps_[i] = arrays[i].dims[dims[i]] * step_of(arrays[i], dims[i]);
     }
-    part_ = std::make_unique<Part>(convolution, arrays, machine);
+    part_ = std::make_unique<Part>(convolution, arrays, machine, knobs);
   }
 
   int64_t scratch_bytes() const override { return workers_ * part_->scratch_bytes(); }
@@ -304,22 +309,23 @@ bool keeps_threads_busy(int64_t tasks, const Machine& machine) {
   return tasks % machine.threads == 0 || tasks >= 8 * machine.threads;
 }
 
-// Nothing unless it is quicker than `cycles`.
-std::unique_ptr<Routine> across_groups(Convolution convolution, const std::vector<View>& arrays, double cycles,
-                                       const Machine& machine) {
+// How the work is cut up before each part becomes contractions.
+struct Cut {
+  bool across_groups = false;
+  int64_t each = 0;  // the groups or else the images that a task takes; 0 for no such tasks
+
+  bool operator==(const Cut&) const = default;
+};
+
+// Whole vectors of them, the fewest first.
+Dims groups_per_task(const Convolution& convolution, const View& result, const Machine& machine) {
   const int64_t groups = group_count(convolution);
-  if (groups == 1) return nullptr;
-  auto whole = std::make_unique<ConvolutionAcrossGroups>(convolution, arrays, machine);
-  if (whole->cycles() >= cycles) return nullptr;
-  if (useful_threads(whole->cycles(), machine) < machine.threads) return whole;
-  const int64_t lanes = machine.vector_bytes() / byte_width(arrays[2].type);
+  const int64_t lanes = machine.vector_bytes() / byte_width(result.type);
+  Dims counts;
   for (int64_t count = lanes; count < groups && count <= 4 * lanes; count += lanes) {
-    if (groups % count != 0 || !keeps_threads_busy(groups / count, machine)) continue;
-    (convolution.batch_groups > 1 ? convolution.batch_groups : convolution.feature_groups) = count;
-    return std::make_unique<ConvolutionInParts<ConvolutionAcrossGroups>>(convolution, arrays, group_dims(convolution),
-                                                                         groups / count, machine);
+    if (groups % count == 0 && keeps_threads_busy(groups / count, machine)) counts.push_back(count);
   }
-  return whole;
+  return counts;
 }
 
 // How many images a task should take, or 0 if the batch does not split well.
@@ -339,20 +345,56 @@ int64_t images_per_task(const Convolution& convolution, const std::vector<View>&
   return 0;
 }
 
+Cut usual_cut(const Convolution& convolution, const std::vector<View>& arrays, const WholeConvolution& whole,
+              const Machine& machine) {
+  const auto fills_threads = [&](double cycles) { return useful_threads(cycles, machine) == machine.threads; };
+  if (group_count(convolution) > 1) {
+    const double cycles = ConvolutionAcrossGroups(convolution, arrays, machine, {}).cycles();
+    const Dims counts = groups_per_task(convolution, arrays[2], machine);
+    if (cycles < whole.cycles()) return {true, fills_threads(cycles) && !counts.empty() ? counts[0] : 0};
+  }
+  const bool is_large = whole.padded_bytes() > machine.l2_bytes / 4 && fills_threads(whole.cycles());
+  return {false, is_large ? images_per_task(convolution, arrays, machine) : 0};
+}
+
+std::vector<Option<Cut>> other_cuts(const Convolution& convolution, const View& result, const Machine& machine) {
+  constexpr int64_t kMostImages = 16;
+  std::vector<Option<Cut>> cuts = {{Cut{}}};
+  if (group_count(convolution) > 1) cuts.push_back({{true, 0}});
+  for (int64_t count : groups_per_task(convolution, result, machine)) cuts.push_back({{true, count}});
+  const int64_t images = convolution.batch_groups > 1 ? 1 : result.dims[convolution.output_batch];
+  for (int64_t count = 1; count < images && count <= kMostImages; ++count) {
+    if (images % count == 0 && keeps_threads_busy(images / count, machine)) cuts.push_back({{false, count}});
+  }
+  return cuts;
+}
+
+std::string label_of(const Cut& cut) {
+  if (cut.each > 0) return fmt::format("{}{}", cut.each, cut.across_groups ? "groups" : "images");
+  return cut.across_groups ? "across_groups" : "whole";
+}
+
 }  // namespace
 
 std::unique_ptr<Routine> make_convolution(const Instruction& instruction, const std::vector<View>& arrays,
-                                          const Machine& machine) {
-  const auto& convolution = instruction.get<Convolution>();
-  auto whole = std::make_unique<WholeConvolution>(convolution, arrays, machine);
-  if (auto routine = across_groups(convolution, arrays, whole->cycles(), machine)) return routine;
-  const bool is_large =
-      whole->padded_bytes() > machine.l2_bytes / 4 && useful_threads(whole->cycles(), machine) == machine.threads;
-  const int64_t images = is_large ? images_per_task(convolution, arrays, machine) : 0;
-  if (images == 0) return whole;
+                                          const Machine& machine, const Knobs& knobs) {
+  Convolution convolution = instruction.get<Convolution>();
+  auto whole = std::make_unique<WholeConvolution>(convolution, arrays, machine, Knobs());
+  const Cut cut = knobs.choose(
+      "cut", usual_cut(convolution, arrays, *whole, machine),
+      [&] { return other_cuts(convolution, arrays[2], machine); }, label_of);
+  if (cut == Cut{} && knobs.are_all_default()) return whole;
+  if (cut == Cut{}) return std::make_unique<WholeConvolution>(convolution, arrays, machine, knobs);
+  if (cut.each == 0) return std::make_unique<ConvolutionAcrossGroups>(convolution, arrays, machine, knobs);
+  if (cut.across_groups) {
+    const int64_t parts = group_count(convolution) / cut.each;
+    (convolution.batch_groups > 1 ? convolution.batch_groups : convolution.feature_groups) = cut.each;
+    return std::make_unique<ConvolutionInParts<ConvolutionAcrossGroups>>(convolution, arrays, group_dims(convolution),
+                                                                         parts, machine, knobs);
+  }
   const Dims image_dims = {convolution.input_batch, -1, convolution.output_batch};
-  const int64_t parts = arrays[2].dims[convolution.output_batch] / images;
-  return std::make_unique<ConvolutionInParts<WholeConvolution>>(convolution, arrays, image_dims, parts, machine);
+  const int64_t parts = arrays[2].dims[convolution.output_batch] / cut.each;
+  return std::make_unique<ConvolutionInParts<WholeConvolution>>(convolution, arrays, image_dims, parts, machine, knobs);
 }
 
 }  // namespace stretto::cpu

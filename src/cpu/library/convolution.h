@@ -8,6 +8,6 @@ namespace stretto::cpu {
 
 // `arrays` describes the input, the kernel and the result. The types are those of `multiplies_types`.
 std::unique_ptr<Routine> make_convolution(const Instruction& instruction, const std::vector<View>& arrays,
-                                          const Machine& machine);
+                                          const Machine& machine, const Knobs& knobs = {});
 
 }  // namespace stretto::cpu

@@ -4,6 +4,7 @@
 #include "cpu/library/bf16_probe.h"
 #include "cpu/library/dot_bf16.h"
 #include "cpu/library/dot_blocks.h"
+#include "cpu/library/dot_knobs.h"
 #include "numerics/sum_order.h"
 
 namespace stretto::cpu {
@@ -39,14 +40,18 @@ Contraction dot_contraction(const DotDims& dims, const std::vector<View>& arrays
   return simplified(std::move(contraction));
 }
 
-std::unique_ptr<Routine> make_dot(const Instruction& dot, const std::vector<View>& arrays, const Machine& machine) {
+std::unique_ptr<Routine> make_dot(const Instruction& dot, const std::vector<View>& arrays, const Machine& machine,
+                                  const Knobs& knobs) {
   const Contraction contraction = dot_contraction(dot.get<DotDims>(), arrays);
   const DotChoice choice = choose_dot(contraction, arrays[0].type, machine);
   if (const Bf16Tiles* tiles = choice.kernels->is_bf16 ? trusted_tiles(machine.bf16_unit) : nullptr) {
     const Bf16Blocking blocking = choose_bf16_blocking(contraction, *tiles, machine);
-    if (is_quicker(blocking, choice, machine)) return make_bf16_dot(blocking, *tiles, machine);
+    const bool uses_unit = knobs.choose(
+        "unit", is_quicker(blocking, choice, machine), [] { return std::vector<Option<bool>>{{true}, {false}}; },
+        [](bool is_bf16) { return std::string(is_bf16 ? "bf16" : "fma"); });
+    if (uses_unit) return make_bf16_dot(adjust_bf16_blocking(blocking, machine, knobs), *tiles, machine);
   }
-  return make_contraction(contraction, choice, machine);
+  return make_contraction(contraction, adjust_dot(contraction, arrays[0].type, choice, machine, knobs), machine);
 }
 
 // A few rows read several panels at once, so they need no width of their own.

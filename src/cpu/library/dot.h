@@ -12,6 +12,7 @@ bool multiplies_types(ElementType operand, ElementType result);
 // `arrays` describes the left, the right and the result.
 Contraction dot_contraction(const DotDims& dims, const std::vector<View>& arrays);
 
-std::unique_ptr<Routine> make_dot(const Instruction& dot, const std::vector<View>& arrays, const Machine& machine);
+std::unique_ptr<Routine> make_dot(const Instruction& dot, const std::vector<View>& arrays, const Machine& machine,
+                                  const Knobs& knobs = {});
 
 }  // namespace stretto::cpu

@@ -302,7 +302,7 @@ DotChoice split_for_threads(const Contraction& contraction, DotChoice choice, co
   return choice;
 }
 
-DotChoice choose_dot(const Contraction& contraction, ElementType type, const Machine& machine) {
+std::vector<DotChoice> dot_choices(const Contraction& contraction, ElementType type, const Machine& machine) {
   const Microkernels* kernels = STRETTO_FOR_ISA(machine.isa, microkernels)(type);
   STRETTO_CHECK(kernels != nullptr);
   std::vector<DotChoice> choices = dot_choices(contraction, *kernels, machine);
@@ -311,6 +311,11 @@ DotChoice choose_dot(const Contraction& contraction, ElementType type, const Mac
     choices =
         joined(std::move(choices), dot_choices(contraction, *STRETTO_FOR_ISA(Isa::kAvx2, microkernels)(type), machine));
   }
+  return choices;
+}
+
+DotChoice choose_dot(const Contraction& contraction, ElementType type, const Machine& machine) {
+  const std::vector<DotChoice> choices = dot_choices(contraction, type, machine);
   const auto quickest = std::min_element(choices.begin(), choices.end(),
                                          [](const DotChoice& a, const DotChoice& b) { return a.cycles < b.cycles; });
   return split_for_threads(contraction, *quickest, machine);

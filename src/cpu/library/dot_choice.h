@@ -14,6 +14,9 @@ struct DotChoice {
 // Every sensible way to run a simplified contraction on one thread: one for each form, orientation, packing and tile.
 std::vector<DotChoice> dot_choices(const Contraction& contraction, const Microkernels& kernels, const Machine& machine);
 
+// The same for operands of `type`, with each width of vector that the machine has.
+std::vector<DotChoice> dot_choices(const Contraction& contraction, ElementType type, const Machine& machine);
+
 // Cuts blocks smaller, and the terms into subtrees, as far as that helps the machine's threads.
 DotChoice split_for_threads(const Contraction& contraction, DotChoice choice, const Machine& machine);
 

@@ -34,12 +34,12 @@ bool has_routine(const Instruction& instruction) {
 }
 
 std::unique_ptr<Routine> make_routine(const Instruction& instruction, const std::vector<View>& arrays,
-                                      const Machine& machine) {
+                                      const Machine& machine, const Knobs& knobs) {
   switch (instruction.opcode) {
     case Opcode::kConvolution:
-      return make_convolution(instruction, arrays, machine);
+      return make_convolution(instruction, arrays, machine, knobs);
     case Opcode::kDot:
-      return make_dot(instruction, arrays, machine);
+      return make_dot(instruction, arrays, machine, knobs);
     case Opcode::kCumulative:
       return make_cumulative(instruction, arrays, machine);
     case Opcode::kSort:

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "base/knobs.h"
 #include "cpu/library/machine.h"
 #include "ir/graph.h"
 #include "runtime/thread_pool.h"
@@ -38,7 +39,7 @@ bool has_routine(const Instruction& instruction);
 // sort, top-k or FFT does not work along. A convolution's arrays are dense, in some order of their dimensions.
 // A transpose's operand is described as it is, and the routine permutes it.
 std::unique_ptr<Routine> make_routine(const Instruction& instruction, const std::vector<View>& arrays,
-                                      const Machine& machine);
+                                      const Machine& machine, const Knobs& knobs = {});
 
 // A dot packs nothing of its right operand if that lies in memory as [n / width][k][width], for this width.
 // `rows` is the number of rows of the left operand.

@@ -1,0 +1,1 @@
+stretto_library(tune stretto_runtime)
