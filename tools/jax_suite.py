@@ -26,6 +26,9 @@ SUITES = (
     "fft_test",
     "nn_test",
     "api_test",
+    "shard_map_test",
+    "pjit_test",
+    "pmap_test",
 )
 FAILURES = ("failed", "crashed")
 COLUMNS = ("passed", "skipped", "fail on both", "fail on Stretto only")

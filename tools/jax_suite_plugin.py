@@ -20,6 +20,7 @@ def pytest_configure(config):
     import jax._src.test_util  # Defines the flag, by which the tests choose their skips and tolerances.
 
     jax.config.update("jax_test_dut", "cpu")
+    config.addinivalue_line("markers", "multiaccelerator: JAX's mark for tests of several devices")
     config.pluginmanager.register(Journal(config.getoption("journal"), config.getoption("only")))
 
 
