@@ -16,10 +16,13 @@ from jax._src import (
     array,
     callback,
     compilation_cache,
+    config,
+    core,
     custom_partitioning,
     dispatch,
     distributed,
     dlpack,
+    mesh,
     op_shardings,
     xla_bridge,
 )
@@ -104,6 +107,27 @@ def derive_lowering_rules(choose: Callable[[str, Function | None, Function | Non
     tables[PLATFORM] = Rules(tables[PLATFORM])
 
 
+def _outside_any_mesh(function: Function, *arguments: Any) -> Any:
+    abstract = config.abstract_mesh_context_manager.swap_local(mesh.empty_abstract_mesh)
+    concrete = config.device_context.swap_local(mesh.empty_concrete_mesh)
+    try:
+        return function(*arguments)
+    finally:
+        config.abstract_mesh_context_manager.set_local(abstract)
+        config.device_context.set_local(concrete)
+
+
+def lower_unsharded(rule: Function, context: Any, *operands: Any, **parameters: Any) -> Any:
+    """For a rule that traces code which fails the type checks of explicit meshes and of shard_map."""
+
+    def lower() -> Any:
+        plain = [core.ShapedArray(aval.shape, aval.dtype) for aval in context.avals_in]
+        with config._check_vma(False):
+            return rule(context.replace(avals_in=plain), *operands, **parameters)
+
+    return _outside_any_mesh(lower)
+
+
 def enable_donation() -> None:
     mlir._platforms_with_donation.append(PLATFORM)
 
@@ -158,7 +182,8 @@ def enable_callbacks() -> None:
             device_count = getattr(context.module_context.axis_context, "num_devices", 1)
             if kwargs.pop("partitioned", False) and device_count > 1:
                 callback = _for_each_shard(context, callback, operands, device_count)
-            context = _as_platform(context, "tpu")
+            # It may run on the caller's thread, whose mesh would refuse its arguments, which are on the CPU's device.
+            context, callback = _as_platform(context, "tpu"), functools.partial(_outside_any_mesh, callback)
         return original(context, callback, token, operands, *args, **kwargs)
 
     jax.interpreters.mlir.emit_python_callback = emit

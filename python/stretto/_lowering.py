@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jax.interpreters import mlir
 
-from stretto import PLATFORM
+from stretto import PLATFORM, _jax_private
 
 Rule = Callable[..., Any]
 
@@ -41,8 +41,9 @@ _LAPACK_TYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "com
 def _by_size(largest: int, lapack: Rule, default: Rule, context: Any, *operands: Any, **parameters: Any) -> Any:
     matrix = context.avals_in[0]
     is_small = all(isinstance(size, int) and size <= largest for size in matrix.shape[-2:])
-    rule = default if is_small or matrix.dtype not in _LAPACK_TYPES else lapack
-    return rule(context, *operands, **parameters)
+    if is_small or matrix.dtype not in _LAPACK_TYPES:
+        return _jax_private.lower_unsharded(default, context, *operands, **parameters)
+    return lapack(context, *operands, **parameters)
 
 
 def _as_the_cpu(key: str, default: Rule, context: Any, *operands: Any, **parameters: Any) -> Any:

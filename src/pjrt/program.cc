@@ -1,6 +1,8 @@
 // Compiles, stores and loads programs.
 #include "pjrt/program.h"
 
+#include <unordered_set>
+
 #include "compiler/pipeline.h"
 #include "compiler/serialise.h"
 #include "import/import.h"
@@ -34,6 +36,18 @@ Dims assign_devices(Program& program, const Client& client, const DeviceOptions&
   return program.devices.size() == processes.size() ? Dims{} : processes;
 }
 
+// JAX offers arguments before it knows the size of the results' shards. One that fits no result stays the caller's.
+Dims consumed_parameters(const Computation& entry, const Signature& signature) {
+  std::unordered_set<int64_t> result_sizes;
+  for (const Instruction* result : entry.results) result_sizes.insert(result->shape.bytes());
+  Dims consumed;
+  for (int64_t i = 0; i < std::ssize(signature.parameters); ++i) {
+    if (signature.parameters[i].is_donated && result_sizes.contains(entry.parameters[i]->shape.bytes()))
+      consumed.push_back(i);
+  }
+  return consumed;
+}
+
 ProgramHandle* load(Client& client, const StoredProgram& stored) {
   auto program = std::make_shared<Program>();
   program->options = stored.options;
@@ -63,9 +77,7 @@ ProgramHandle* load(Client& client, const StoredProgram& stored) {
   program->parameters = {compiled.entry->parameters, compiled.distribution.parameters, device_count,
                          signature.parameters};
   program->results = {compiled.entry->results, compiled.distribution.results, device_count, signature.results};
-  for (int64_t i = 0; i < std::ssize(signature.parameters); ++i) {
-    if (signature.parameters[i].is_donated) program->donated.push_back(i);
-  }
+  program->donated = consumed_parameters(*compiled.entry, signature);
   return new ProgramHandle{std::move(program)};
 }
 

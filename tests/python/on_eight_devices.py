@@ -164,6 +164,24 @@ def test_constraints_and_nested_manual_computations(name):
     assert result.sharding.spec == P("x", "y")
 
 
+@pytest.mark.parametrize("size", [3, 17])
+@pytest.mark.parametrize("kind", ["manual", AxisType.Auto, AxisType.Explicit])
+def test_linear_algebra_on_a_sharded_batch(kind, size):
+    def function(a):
+        upper = a if kind == AxisType.Explicit else lax.linalg.qr(a)[1]  # JAX cannot trace it there.
+        return lax.linalg.lu(a)[0] + upper + lax.linalg.eigh(a, symmetrize_input=False)[0]
+
+    matrices = np.random.default_rng(0).normal(size=(8, size, size)).astype(np.float32)
+    expected = jax.jit(function)(matrices)
+    mesh = mesh_of(axis_types=(AxisType.Auto if kind == "manual" else kind,) * 2)
+    with jax.set_mesh(mesh):
+        if kind == "manual":
+            function = jax.shard_map(function, in_specs=P("y"), out_specs=P("y"))
+        compiled = jax.jit(function).lower(x := spread(matrices, "y", mesh=mesh)).compile()
+        np.testing.assert_array_equal(compiled(x), expected)
+    assert "all-gather" not in compiled.as_text()
+
+
 def test_pmap():
     result = jax.pmap(lambda a: a / lax.psum(a, "i"), axis_name="i", devices=jax.devices()[5:])(np.float32([1, 3, 4]))
     assert (result.tolist(), {device.id for device in result.devices()}) == ([0.125, 0.375, 0.5], {5, 6, 7})
@@ -212,6 +230,12 @@ def test_donated_shards_are_reused():
     np.testing.assert_array_equal(y, WHOLE - WHOLE.sum())
 
 
+def test_donor_that_fits_no_result_is_kept():
+    x = spread(WHOLE, "x")
+    jax.jit(lambda a: a.sum(), donate_argnums=0)(x)
+    np.testing.assert_array_equal(x, WHOLE)
+
+
 def test_serialised_executable_keeps_its_shardings():
     x = spread(WHOLE, "y", "x")
     stored = pickle.dumps(serialize_executable.serialize(jax.jit(lambda a: a.sum(1)).lower(x).compile()))
@@ -224,13 +248,14 @@ def test_callback_runs_once_outside_shard_map_and_on_each_device_inside():
 
     def double(a):
         seen.append(a.shape)
-        return np.asarray(a) * 2
+        return a * 2
 
     def function(a):
         return io_callback(double, jax.ShapeDtypeStruct(a.shape, a.dtype), a)
 
-    np.testing.assert_array_equal(jax.jit(function)(spread(WHOLE, "x", "y")), WHOLE * 2)
-    np.testing.assert_array_equal(on_shards(function)(WHOLE), WHOLE * 2)
+    with jax.set_mesh(mesh_of()):
+        np.testing.assert_array_equal(jax.jit(function)(spread(WHOLE, "x", "y")), WHOLE * 2)
+        np.testing.assert_array_equal(on_shards(function)(WHOLE), WHOLE * 2)
     assert seen == [(32, 24)] + [(16, 6)] * 8
 
 
