@@ -14,6 +14,7 @@
 #include "passes/prologue.h"
 #include "passes/scatter_all_reduces.h"
 #include "passes/simplify.h"
+#include "passes/transpose_partial_sums.h"
 #include "spmd/partition.h"
 #include "tune/autotuner.h"
 #include "tune/determinism.h"
@@ -49,6 +50,7 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   if (!machine) return make_interpreted_executable(std::move(module), subnormals);
 
   pass("simplify", [&] { simplify(module); });
+  pass("partial-sum-transposer", [&] { transpose_partial_sums(module); });
   pass("reduce-scatter-creator", [&] { scatter_all_reduces(module); });
   optimise(program, cpu_target(*machine, *cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore)), flags,
            dumps);
@@ -85,7 +87,9 @@ void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags&
 }
 
 PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs) {
-  return {costs, expand, cpu::has_routine,
+  return {costs,
+          expand,
+          cpu::has_routine,
           [machine](ElementType type, int64_t rows) { return cpu::dot_panel_width(type, rows, machine); },
           {.doubts_network = true}};
 }

@@ -18,9 +18,9 @@ namespace {
 
 using namespace overlap;
 
-constexpr int64_t kMostForms = 40;
+constexpr int64_t kMostForms = 60;
 // A form that the model finds only a little faster is as likely to be slower, and is more to compile.
-constexpr double kLeastGain = 0.01;
+constexpr double kLeastGain = 0.005;
 constexpr double kSlowNetworkFactor = 10;
 
 class SlowerNetwork final : public CostModel {
@@ -60,11 +60,22 @@ class Search {
     if (best.questions.empty() || !flags_.latency_hiding || budget_ < 2 * count_instructions(*best.entry)) return best;
     simulate(best);
     memory_limit_ = std::max(memory_limit_, best.peak_bytes);
+    // One change can make another pay: unrolling two loops frees them of the stacks between them.
+    for (int round = 0; round < 2; ++round) improve(best);
+    return best;
+  }
+
+  int64_t forms_simulated() const { return forms_simulated_; }
+
+ private:
+  void improve(Form& best) {
+    asked_.clear();
     while (const std::optional<Question> question = next_question(best)) {
       for (int64_t alternative : question->alternatives) {
-        if (!may_continue(best)) return best;
+        if (!may_continue(best)) return;
         Answers answers = best.answers;
         answers[question->key] = alternative;
+        if (!tried_.insert(answers).second) continue;
         Form form = build(std::move(answers));
         if (form.changes == best.changes && form.entry->size() == best.entry->size()) break;
         simulate(form);
@@ -72,12 +83,8 @@ class Search {
         if (form.seconds < (1 - gain) * best.seconds && form.peak_bytes <= memory_limit_) best = std::move(form);
       }
     }
-    return best;
   }
 
-  int64_t forms_simulated() const { return forms_simulated_; }
-
- private:
   Form build(Answers answers) const {
     std::unique_ptr<Computation> entry = module_.entry->clone();
     Policy policy{flags_, model_, answers};
@@ -131,8 +138,9 @@ class Search {
   const OverlapOptions& options_;
   int64_t budget_;
   int64_t forms_simulated_ = 0;
-  int64_t memory_limit_ = 0;  // a program that does not fit may at least not grow
-  std::set<std::string> asked_;
+  int64_t memory_limit_ = 0;     // a program that does not fit may at least not grow
+  std::set<std::string> asked_;  // in this round
+  std::set<Answers> tried_;
 };
 
 }  // namespace

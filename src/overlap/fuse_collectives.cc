@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ir/operation_counts.h"
+#include "overlap/fused_step.h"
 #include "overlap/regions.h"
 #include "passes/patterns.h"
 
@@ -80,7 +81,7 @@ void cut_into_chunks(Computation& computation, const std::vector<FusedStep>& ste
       if (auto* collective = std::get_if<Collective>(&copy.attributes))
         collective->timing = Collective::Timing::kAsynchronous;
       Origin origin = member.origin ? *member.origin : Origin();
-      origin.op_name += fmt::format("{}fused_step_{}/chunk_{}_of_{}", origin.op_name.empty() ? "" : "/",
+      origin.op_name += fmt::format("{}{}{}/chunk_{}_of_{}", origin.op_name.empty() ? "" : "/", kFusedStepPrefix,
                                     found->second.first->number, chunk + 1, operands.size());
       copy.origin = std::make_shared<const Origin>(std::move(origin));
       chunks.push_back(computation.add(std::move(copy)));
@@ -167,7 +168,7 @@ class CollectiveFuser {
       const Instruction& member = *computation.instructions()[id];
       if (is_contraction(member) || is_collective(member.opcode)) parts.emplace_back(name_of(member.opcode));
     }
-    policy_.changes.push_back(fmt::format("collective fusion: fused_step_{} runs {} in {} chunks", step.number,
+    policy_.changes.push_back(fmt::format("collective fusion: {}{} runs {} in {} chunks", kFusedStepPrefix, step.number,
                                           join(parts, " + "), step.bounds.size() - 1));
   }
 

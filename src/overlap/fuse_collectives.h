@@ -1,7 +1,5 @@
 // Collective fusion. A collective and the kernels that make its operand or read its result are cut into chunks along a
 // dimension that they share, so that one chunk travels while the next is computed. No sum is cut.
-//
-// The op_name of each chunk's instructions ends in fused_step_N/chunk_I_of_K.
 #pragma once
 
 #include "overlap/policy.h"

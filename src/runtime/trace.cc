@@ -9,10 +9,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "overlap/fused_step.h"
+
 namespace stretto {
 namespace {
 
 constexpr int64_t kMostSteps = 1'000'000;
+constexpr std::string_view kFusedStepTrack = "Collective Fusion";
 
 std::atomic<bool> tracing = false;
 
@@ -76,20 +79,40 @@ class RunObserver : public StepObserver {
  public:
   explicit RunObserver(const Module& module) : module_(module) {}
   ~RunObserver() override {
+    for (const auto& [name, step] : fused_steps_) trace_event(kFusedStepTrack, step.event);
     Recorder::instance().record({module_.name, module_.name, {}, true}, run_, start_ns_, trace_clock_ns());
   }
 
   void step_ran(const Instruction& instruction, int64_t start_ns, int64_t end_ns) override {
     std::string name(instruction.name.empty() ? name_of(instruction.opcode) : instruction.name);
-    Recorder::instance().record({std::move(name), module_.name, origin_of(instruction)}, run_, start_ns, end_ns);
+    Origin origin = origin_of(instruction);
+    if (const std::string_view step = fused_step_in(origin.op_name); !step.empty())
+      extend_fused_step(std::string(step), instruction, start_ns, end_ns);
+    Recorder::instance().record({std::move(name), module_.name, std::move(origin)}, run_, start_ns, end_ns);
   }
 
  private:
+  // One span over all the chunks of a collective fusion.
+  struct FusedStep {
+    Trace::Event event;
+    const Instruction* first = nullptr;
+    int reports_of_first = 0;  // a collective is reported at its start and at its done
+  };
+
+  void extend_fused_step(const std::string& name, const Instruction& chunk, int64_t start_ns, int64_t end_ns) {
+    FusedStep& step = fused_steps_[name];
+    const bool is_next_trip = step.first == &chunk && ++step.reports_of_first > (is_collective(chunk.opcode) ? 2 : 1);
+    if (is_next_trip) trace_event(kFusedStepTrack, step.event);
+    if (is_next_trip || step.first == nullptr) step = {{name, start_ns}, &chunk, 1};
+    step.event.end_ns = end_ns;
+  }
+
   static inline std::atomic<int64_t> runs_ = 0;
 
   const Module& module_;
   const int64_t run_ = ++runs_;
   const int64_t start_ns_ = trace_clock_ns();
+  std::map<std::string, FusedStep> fused_steps_;
 };
 
 }  // namespace
