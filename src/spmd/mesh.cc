@@ -7,10 +7,6 @@
 namespace stretto::spmd {
 namespace {
 
-void require(bool condition, const Instruction& owner, std::string_view fault) {
-  if (!condition) fail(ErrorCode::kInvalidArgument, "{}: {}", describe(owner), fault);
-}
-
 // Appends the axes between two strides, the least significant first.
 void append_primes(Axes& primes, int64_t stride, int64_t end) {
   Dims sizes;
@@ -28,88 +24,57 @@ void append_primes(Axes& primes, int64_t stride, int64_t end) {
   }
 }
 
-void check_edges(const Mesh& mesh, const Instruction& manual) {
-  const auto& attributes = manual.get<Manual>();
-  const auto check = [&](const Sharding& sharding, const Shape& outer, Shape inner) {
-    for (size_t dim = 0; dim < std::min(inner.dims.size(), outer.dims.size()); ++dim) {
-      const Axes axes = mesh.primes(sharding.dims[dim].axes);
-      const Axes cutting = among(axes, mesh.primes(attributes.axes));
-      require(is_prefix(cutting, axes), manual, "a free axis comes before a manual one");
-      inner.dims[dim] *= ways(cutting);
+void require_manual_axes_first(const Mesh& mesh, const Instruction& instruction) {
+  const auto& manual = instruction.get<Manual>();
+  for (const Sharding& sharding : joined(manual.operand_shardings, manual.result_shardings)) {
+    for (const Axes& axes : mesh.placement(sharding).dims) {
+      if (is_prefix(among(axes, mesh.primes(manual.axes)), axes)) continue;
+      fail(ErrorCode::kInvalidArgument, "{}: a free axis comes before a manual one", describe(instruction));
     }
-    require(inner == outer, manual, "an array of its body is not a shard of the one outside");
-  };
-  for (size_t i = 0; i < manual.operands.size(); ++i) {
-    check(attributes.operand_shardings[i], manual.operands[i]->shape, manual.body().parameters[i]->shape);
-  }
-  for (int i = 0; i < manual.shape.result_count(); ++i) {
-    check(attributes.result_shardings[i], manual.shape.result(i), manual.body().results[i]->shape);
   }
 }
 
 }  // namespace
 
-Mesh::Mesh(const Module& module) : device_count_(module.distribution.device_count), borders_{1, device_count_} {
-  const auto take_in_all = [&](const std::vector<std::optional<Sharding>>& given,
-                               const std::vector<Instruction*>& values) {
-    if (!given.empty() && given.size() != values.size()) {
-      fail(ErrorCode::kInvalidArgument, "there are {} shardings for {} arrays", given.size(), values.size());
+Mesh::Mesh(const Module& module) : borders_{1, module.distribution.device_count} {
+  for (const auto* stated : {&module.distribution.parameters, &module.distribution.results}) {
+    for (const std::optional<Sharding>& sharding : *stated) {
+      if (sharding) take_in(*sharding);
     }
-    for (size_t i = 0; i < given.size(); ++i) {
-      if (given[i]) take_in(*given[i], values[i]->shape, *values[i]);
-    }
-  };
-  take_in_all(module.distribution.parameters, module.entry->parameters);
-  take_in_all(module.distribution.results, module.entry->results);
+  }
   std::vector<const Instruction*> manuals;
   for_each_sequence(*module.entry, [&](Computation& computation) {
     for (const auto& instruction : computation.instructions()) {
-      if (instruction->is(Opcode::kSharding)) take_in(instruction->get<Sharding>(), instruction->shape, *instruction);
-      if (instruction->is(Opcode::kManual)) manuals.push_back(instruction.get());
+      if (instruction->is(Opcode::kSharding)) take_in(instruction->get<Sharding>());
+      if (!instruction->is(Opcode::kManual)) continue;
+      const auto& manual = manuals.emplace_back(instruction.get())->get<Manual>();
+      take_in(manual.axes);
+      for (const Sharding& sharding : joined(manual.operand_shardings, manual.result_shardings)) take_in(sharding);
     }
   });
-  for (const Instruction* manual : manuals) take_in_manual(*manual);
   std::ranges::sort(borders_);
-  for (const Instruction* manual : manuals) check_edges(*this, *manual);
+  for (const Instruction* manual : manuals) require_manual_axes_first(*this, *manual);
 }
 
-void Mesh::take_in(const Axes& axes, Axes& used, const Instruction& owner) {
+void Mesh::take_in(const Axes& axes) {
   for (const Axis& axis : axes) {
-    require(axis.size > 0 && axis.stride > 0 && device_count_ % axis.size == 0 &&
-                device_count_ / axis.size % axis.stride == 0,
-            owner, "an axis of its sharding does not fit the number of devices");
-    if (axis.size == 1) continue;
-    require(!clashes(used, axis), owner, "its sharding uses an axis twice");
-    used.push_back(axis);
     for (int64_t border : {axis.stride, axis.stride * axis.size}) {
-      if (!contains(borders_, border)) borders_.push_back(border);
+      if (axis.size > 1 && !contains(borders_, border)) borders_.push_back(border);
     }
   }
 }
 
-void Mesh::take_in(const Sharding& sharding, const Shape& shape, const Instruction& owner) {
-  require(std::ssize(sharding.dims) == shape.rank(), owner, "its sharding has another rank than its array");
-  require(sharding.devices->empty() || std::ssize(*sharding.devices) == device_count_, owner,
-          "its sharding lists another number of devices than the program has");
-  require(sharding.only_device < device_count_, owner, "its sharding names a device that the program lacks");
-  Axes used;
-  for (const Sharding::Dim& dim : sharding.dims) take_in(dim.axes, used, owner);
-  take_in(sharding.unreduced, used, owner);
-  if (!used.empty() && !std::exchange(has_order_, true)) order_ = sharding.devices;
-  take_in(sharding.replicated, used, owner);
-}
-
-void Mesh::take_in_manual(const Instruction& manual) {
-  const auto& [axes, operands, results] = manual.get<Manual>();
-  Axes used;
-  take_in(axes, used, manual);
-  for (size_t i = 0; i < operands.size(); ++i) take_in(operands[i], manual.operands[i]->shape, manual);
-  for (size_t i = 0; i < results.size(); ++i) take_in(results[i], manual.shape.result(i), manual);
+void Mesh::take_in(const Sharding& sharding) {
+  Axes used = sharding.unreduced;
+  for (const Sharding::Dim& dim : sharding.dims) used = joined(std::move(used), dim.axes);
+  if (ways(used) > 1 && !std::exchange(has_order_, true)) order_ = sharding.devices;
+  take_in(joined(used, sharding.replicated));
 }
 
 Axes Mesh::primes(const Axes& axes) const {
   Axes all;
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    if (axis->size == 1) continue;
     const int64_t end = axis->stride * axis->size;
     int64_t stride = axis->stride;
     for (int64_t border : borders_) {

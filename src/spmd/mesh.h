@@ -8,7 +8,7 @@ namespace stretto::spmd {
 
 class Mesh {
  public:
-  // Throws INVALID_ARGUMENT if a sharding does not fit its array or the devices.
+  // `module` is verified. Throws INVALID_ARGUMENT if a manual computation cuts by a free axis first.
   explicit Mesh(const Module& module);
 
   // The order of devices in which the program works: that of its first sharding that cuts anything.
@@ -21,12 +21,10 @@ class Mesh {
   Axes nameable(Axes axes) const;
 
  private:
-  void take_in(const Sharding& sharding, const Shape& shape, const Instruction& owner);
-  void take_in(const Axes& axes, Axes& used, const Instruction& owner);
-  void take_in_manual(const Instruction& manual);
+  void take_in(const Sharding& sharding);
+  void take_in(const Axes& axes);
   Axes joined_within_mesh_axes(const Axes& primes) const;
 
-  int64_t device_count_;
   Dims borders_;  // the strides at which an axis of the mesh begins or ends, ascending
   Shared<Dims> order_;
   bool has_order_ = false;

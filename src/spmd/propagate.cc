@@ -177,7 +177,10 @@ class Propagation {
     const Computation& body = loop.body(1);
     Nodes state = initial;
     for (size_t i = 0; i < state.size(); ++i) {
-      if (body.results[i] == body.parameters[i]) continue;
+      if (body.results[i] == body.parameters[i]) {
+        flow_.node(state[i]).uses -= 2;  // to be passed in and passed on is no use of it
+        continue;
+      }
       state[i] = add_node(loop.shape.result(i), true);
       flow_.node(state[i]).placement.unreduced = flow_.node(initial[i]).placement.unreduced;
     }
@@ -190,6 +193,7 @@ class Propagation {
   }
 
   void add_branches(const Instruction& conditional, const Nodes& arguments, const Nodes& results) {
+    for (int argument : arguments) --flow_.node(argument).uses;  // only what the branches do with it counts
     std::vector<Nodes> sources(results.size());
     for (const auto& branch : conditional.bodies) {
       const Nodes returned = add_sequence(*branch, arguments);

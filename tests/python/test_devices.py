@@ -1,4 +1,4 @@
-"""Runs `on_eight_devices.py`, which needs a process of its own, since JAX fixes its devices when it starts."""
+"""Runs the tests that need a process of their own, since JAX fixes its devices when it starts."""
 
 import os
 import subprocess
@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 
-def test_programs_on_several_devices():
-    tests = Path(__file__).with_name("on_eight_devices.py")
+@pytest.mark.parametrize("name", ["on_eight_devices.py", "sharded_operations.py"])
+def test_programs_on_several_devices(name):
+    tests = Path(__file__).with_name(name)
     child = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests],
         env=os.environ | {"JAX_NUM_CPU_DEVICES": "8"},

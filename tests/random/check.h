@@ -11,10 +11,6 @@ namespace stretto::random {
 // only to its results. Subnormals are kept; other flags come from the environment.
 std::string fault_of(const Program& program);
 
-// What `fault_of` checks of a program with a mesh. Partitioned and interpreted, it must give the results of one device,
-// and compiled, those of the interpreter. Only the first is checked if the flags ask for the interpreter.
-std::string fault_on_devices(const Program& program, const Flags& flags);
-
 using ByDevice = std::vector<std::vector<Literal>>;
 
 ByDevice shards_of(const std::vector<Literal>& arrays, const std::vector<std::optional<Sharding>>& shardings,
@@ -26,6 +22,12 @@ std::string fault_of_partitioned(const Module& module, const ByDevice& arguments
 
 // The same for a program that is already compiled, and results that are known.
 std::string fault_of_runs(const Executable& executable, const Program& program, const std::vector<Literal>& expected);
+
+// For a module with shardings. Partitioned and interpreted, it must give each device its shard of `expected`, and
+// compiled, the same again, unless the flags ask for the interpreter.
+std::string fault_of_partitioning(Program program, const std::vector<Literal>& expected, const Flags& flags);
+// That, for a program's random mesh, against one device.
+std::string fault_on_devices(const Program& program, const Flags& flags);
 
 // As `fault_of`, from a child process, so that a crash or a hang is one more fault.
 // The caller must never have started a thread, as compiling does.

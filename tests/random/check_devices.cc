@@ -47,7 +47,8 @@ ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags&
     return outputs;
   };
   std::vector<std::future<std::vector<Literal>>> runs;
-  for (size_t device = 0; device < arguments.size(); ++device) runs.push_back(std::async(std::launch::async, run, device));
+  for (size_t device = 0; device < arguments.size(); ++device)
+    runs.push_back(std::async(std::launch::async, run, device));
   ByDevice results;
   for (auto& finished : runs) results.push_back(finished.get());
   return results;
@@ -80,8 +81,12 @@ std::string fault_on_devices(const Program& program, const Flags& flags) {
   Program exact = program.clone();
   make_sums_exact(exact.module);
   const std::vector<Literal> expected = expected_results(exact);
-  Module& module = exact.module;
-  distribute(module, *program.mesh);
+  distribute(exact.module, *program.mesh);
+  return fault_of_partitioning(std::move(exact), expected, flags);
+}
+
+std::string fault_of_partitioning(Program program, const std::vector<Literal>& expected, const Flags& flags) {
+  Module& module = program.module;
   partition(module, flags);
   verify(module);
   const Distribution& distribution = module.distribution;

@@ -1,0 +1,1 @@
+stretto_test(spmd stretto_spmd random_support)
