@@ -36,7 +36,7 @@ std::pair<const Shard*, double> Arrays::nearest(const Instruction& array, const 
 
 double Arrays::cost(const Instruction& array, const Placement& placement) const {
   if (array.is(Opcode::kBroadcast)) return cost(*array.operands[0], before_broadcast(array, placement));
-  return array.is(Opcode::kIota) ? 0 : nearest(array, placement).second;
+  return array.is(Opcode::kIota) || is_invariant(array) ? 0 : nearest(array, placement).second;
 }
 
 Shard Arrays::get(Target& target, const Instruction& array, const Placement& placement, const Instruction& reader) {
@@ -44,9 +44,14 @@ Shard Arrays::get(Target& target, const Instruction& array, const Placement& pla
   for (const Shard& copy : copies) {
     if (copy.placement == placement) return copy;
   }
-  Shard shard = is_made_on_demand(array)
-                    ? make(target, array, placement, reader)
-                    : ShardBuilder(target, &reader).reshard(*nearest(array, placement).first, placement);
+  Shard shard;
+  if (is_made_on_demand(array)) {
+    shard = make(target, array, placement, reader);
+  } else if (is_invariant(array)) {
+    shard = invariants_->get(array.position(), placement);
+  } else {
+    shard = ShardBuilder(target, &reader).reshard(*nearest(array, placement).first, placement);
+  }
   if (copies.size() < kMostCopies) copies.push_back(shard);
   return shard;
 }

@@ -6,9 +6,15 @@
 
 namespace stretto::spmd {
 
+// Parameters of a loop's body that never change, and whose other placements are made once, before the loop.
+struct Invariants {
+  std::vector<bool> by_position;
+  std::function<Shard(int64_t, const Placement&)> get;
+};
+
 class Arrays {
  public:
-  explicit Arrays(const Computation& source) : copies_(source.size()) {}
+  Arrays(const Computation& source, const Invariants* invariants) : copies_(source.size()), invariants_(invariants) {}
 
   static bool is_made_on_demand(const Instruction& array) {
     return array.is(Opcode::kBroadcast) || array.is(Opcode::kIota);
@@ -27,10 +33,14 @@ class Arrays {
   double cost(const Instruction& array, const Placement& placement) const;
 
  private:
+  bool is_invariant(const Instruction& array) const {
+    return invariants_ != nullptr && array.is(Opcode::kParameter) && invariants_->by_position[array.position()];
+  }
   std::pair<const Shard*, double> nearest(const Instruction& array, const Placement& placement) const;
   Shard make(Target& target, const Instruction& array, const Placement& placement, const Instruction& reader);
 
   std::vector<std::vector<Shard>> copies_;  // by id
+  const Invariants* invariants_;
 };
 
 }  // namespace stretto::spmd

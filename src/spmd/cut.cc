@@ -13,6 +13,8 @@ using Assignment = std::vector<Axes>;  // by factor
 constexpr size_t kMostSources = 3;
 // A guess at the part of a shard that a shift moves.
 constexpr double kShiftedShare = 0.25;
+// To gather everything also has each device compute all of a result of which it needs a part.
+constexpr double kPriceOfRepeatedWork = 2;
 
 // The operands in which an operation is linear, all at once.
 Dims linear_operands(const Instruction& op) {
@@ -227,6 +229,7 @@ class Chooser {
     tried_.push_back(assignment);
     Cut cut{assignment};
     double bytes = 0;
+    bool is_wanted_cut = false;
     for (int array = 0; array < std::ssize(placements_); ++array) {
       const Shape& shape = shape_of(array);
       Placement placement = placement_of(assignment, array);
@@ -235,10 +238,16 @@ class Chooser {
         cut.operands.push_back(std::move(placement));
         continue;
       }
+      is_wanted_cut |= placements_[array]->is_split();
       const ElementType sent = placement.unreduced.empty() ? shape.type : accumulator_type(kAdd, shape.type);
       bytes += plan_route(shape.dims, placement, *placements_[array]).elements_received * byte_width(sent);
+      if (op_.is(kTopK)) {
+        const int64_t candidates = product(placement.shard_dims(shape.dims)) * (ways(assignment.back()) - 1);
+        bytes += static_cast<double>(candidates * byte_width(shape.type));
+      }
       cut.results.push_back(std::move(placement));
     }
+    if (count_axes(assignment) == 0 && is_wanted_cut) bytes *= kPriceOfRepeatedWork;
     const bool spreads_work = bytes == best_cost_ && count_axes(assignment) > count_axes(best_.by_factor);
     if (tried_.size() > 1 && bytes >= best_cost_ && !spreads_work) return;
     best_ = std::move(cut);

@@ -65,6 +65,18 @@ void add_reshape(Factors& factors, const Dims& from, const Dims& to) {
   }
 }
 
+// A single element of a dimension is on one device, and reaches the others as in a gather.
+void add_slice(Factors& factors, const Shape& input, const Shape& result) {
+  for (int64_t dim = 0; dim < input.rank(); ++dim) {
+    const bool is_sliced = result.dims[dim] != input.dims[dim];
+    if (is_sliced && result.dims[dim] == 1) {
+      factors.add({input.dims[dim], kSummed}, {dim, -1});
+    } else {
+      factors.add({.size = result.dims[dim], .shifts = is_sliced}, {dim, dim});
+    }
+  }
+}
+
 void add_dot(Factors& factors, const Instruction& dot) {
   const auto& dims = dot.get<DotDims>();
   const Shape& lhs = dot.operands[0]->shape;
@@ -230,7 +242,7 @@ void add_factors(Factors& factors, const Instruction& op, bool free_random_bits)
       if (shape.elements() > 0) add_reshape(factors, input.dims, shape.dims);
       return;
     case kSlice:
-      return shifts_where([&](int64_t dim) { return shape.dims[dim] != input.dims[dim]; });
+      return add_slice(factors, input, shape);
     case kReverse:
       return shifts_where([&](int64_t dim) { return contains(op.dimensions(), dim); });
     case kPad:

@@ -31,19 +31,6 @@ Value window_start(ShardBuilder& builder, Value start, const Shard& array, int64
   return within_shard(builder, legal, array, dim);
 }
 
-Shards share_out(const Site& site, const Carrier& carrier, Value own) {
-  Shard parts = site.results({own})[0];
-  // The axes that are unreduced from the start are none of this reduction's business.
-  const Axes carried = without(parts.placement.unreduced, site.summed_axes());
-  Placement wanted = site.wanted.without(carried);
-  wanted.unreduced.clear();
-  parts.placement.unreduced = site.summed_axes();
-  Shard whole = site.builder.combine(parts, wanted, carrier.combiner);
-  whole.value = carrier.unload(site.builder, whole.value);
-  whole.placement.unreduced = carried;
-  return {whole};
-}
-
 // The cut dimensions of the first operand from which each index picks one element.
 Dims picked_dims(const Site& site) {
   Dims picked;
@@ -73,6 +60,19 @@ Value change_components(const Site& site, Value indices, const Dims& dims,
 }
 
 }  // namespace
+
+Shards share_out(const Site& site, const Carrier& carrier, Value own) {
+  Shard parts = site.results({own})[0];
+  // The axes that are unreduced from the start are none of this reduction's business.
+  const Axes carried = without(parts.placement.unreduced, site.summed_axes());
+  Placement wanted = site.wanted.without(carried);
+  wanted.unreduced.clear();
+  parts.placement.unreduced = site.summed_axes();
+  Shard whole = site.builder.combine(parts, wanted, carrier.combiner);
+  whole.value = carrier.unload(site.builder, whole.value);
+  whole.placement.unreduced = carried;
+  return {whole};
+}
 
 Shards partition_dynamic_slice(const Site& site) {
   ShardBuilder& builder = site.builder;

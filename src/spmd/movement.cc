@@ -9,24 +9,38 @@ namespace stretto::spmd {
 Shards partition_slice(const Site& site) {
   auto [starts, limits, strides] = site.op.get<Slice>();
   const Dims out = site.shard_dims();
-  Value value = site.operands[0].value;
+  ShardBuilder& builder = site.builder;
+  const Shard& array = site.operands[0];
+  Value value = array.value;
+  int64_t owner = 0;  // along the axes of dimensions of which one element is taken
   // What is not cut goes first, so that less is sent.
   Slice uncut{Dims(out.size(), 0), value->shape.dims, Dims(out.size(), 1)};
   for (size_t dim = 0; dim < out.size(); ++dim) {
     if (!site.axes(dim).empty()) continue;
+    if (site.is_cut(0, dim)) {
+      const int64_t shard = value->shape.dims[dim];
+      owner = owner * ways(array.placement.dims[dim]) + starts[dim] / shard;
+      starts[dim] %= shard;
+      limits[dim] = starts[dim] + 1;
+    }
     uncut.starts[dim] = starts[dim];
     uncut.limits[dim] = limits[dim];
     uncut.strides[dim] = std::exchange(strides[dim], 1);
   }
-  value = site.builder.slice(value, uncut.starts, uncut.limits, uncut.strides);
+  value = builder.slice(value, uncut.starts, uncut.limits, uncut.strides);
   for (int dim = 0; dim < std::ssize(out); ++dim) {
     if (!site.shifts(dim)) continue;
     const Ranges ranges{
         dim,         site.axes(dim), starts[dim], out[dim] * strides[dim], (out[dim] - 1) * strides[dim] + 1,
         starts[dim], limits[dim]};
-    value = fetch(site.builder, value, site.is_cut(0, dim), ranges);
+    value = fetch(builder, value, site.is_cut(0, dim), ranges);
   }
-  return site.results({site.builder.slice(value, Dims(out.size(), 0), value->shape.dims, strides)});
+  value = builder.slice(value, Dims(out.size(), 0), value->shape.dims, strides);
+  if (site.summed_axes().empty()) return site.results({value});
+  const Carrier carrier(value->shape.type);
+  Value is_owner = builder.is_at(site.summed_axes(), owner, out);
+  return share_out(site, carrier,
+                   builder.keep_where(is_owner, carrier.load(builder, value), builder.constant(carrier.blank)));
 }
 
 Shards partition_pad(const Site& site) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "spmd/cut.h"
-#include "spmd/shard_builder.h"
+#include "spmd/halo.h"
 
 namespace stretto::spmd {
 
@@ -53,6 +53,8 @@ Shards partition_reverse(const Site& site);
 Shards partition_concatenate(const Site& site);
 
 // indexing.cc
+// The result, from what each device along the summed axes has of it. `own` is loaded, and blank elsewhere.
+Shards share_out(const Site& site, const Carrier& carrier, Value own);
 Shards partition_dynamic_slice(const Site& site);
 Shards partition_dynamic_update_slice(const Site& site);
 Shards partition_gather(const Site& site);

@@ -2,12 +2,17 @@
 
 #include "base/log.h"
 #include "ir/own_targets.h"
+#include "ir/shape_inference.h"
+#include "passes/patterns.h"
 #include "spmd/operations.h"
 
 namespace stretto::spmd {
 namespace {
 
 using enum Opcode;
+
+// A larger array that a loop reads is moved on every trip, since the user has cut it to save memory.
+constexpr int64_t kMostHoistedBytes = 1 << 20;
 
 bool calls(const Instruction& op, std::string_view target) {
   return op.is(kCustomCall) && op.get<CustomCall>().target == target;
@@ -25,8 +30,8 @@ Shared<Dims> order_of(const Manual& manual) {
 
 class Sequence {
  public:
-  Sequence(Setting& setting, const Computation& source, Target& target)
-      : setting_(setting), source_(source), target_(target), arrays_(source) {}
+  Sequence(Setting& setting, const Computation& source, Target& target, const Invariants* invariants = nullptr)
+      : setting_(setting), source_(source), target_(target), arrays_(source, invariants) {}
 
   Values run(const Shards& arguments, const std::vector<Placement>& wanted) {
     for (const auto& op : source_.instructions()) {
@@ -71,23 +76,8 @@ class Sequence {
     if (op.is(kSharding)) return {operand(op, 0, home(op))};
     if (op.is(kManual)) return partition_manual(op);
     if (op.is(kOptimizationBarrier)) return pass_on(op, operands(op, homes(op)), {});
-    if (op.is(kWhile)) {
-      const Shards state = operands(op, homes(op));
-      Builder::Bodies bodies;
-      bodies.push_back(partition_body(op.body(0), state, {Placement{}}));
-      bodies.push_back(partition_body(op.body(1), state, homes(op)));
-      return pass_on(op, state, std::move(bodies));
-    }
-    if (op.is(kConditional)) {
-      std::vector<Placement> placements = operand_homes(op);
-      placements[0] = {};
-      const Shards inputs = operands(op, placements);
-      Builder::Bodies bodies;
-      for (const auto& branch : op.bodies) {
-        bodies.push_back(partition_body(*branch, Shards(inputs.begin() + 1, inputs.end()), homes(op)));
-      }
-      return pass_on(op, inputs, std::move(bodies));
-    }
+    if (op.is(kWhile)) return partition_loop(op);
+    if (op.is(kConditional)) return partition_branches(op);
     if (calls(op, kSink)) return pass_on(op, operands(op, operand_homes(op)), {});
     Shards results = partition_by_factors(op);
     if (calls(op, kNextRandomState) && target_.manual.empty()) {
@@ -106,23 +96,57 @@ class Sequence {
     for (int i = 0; i < op.shape.result_count(); ++i) {
       shapes.push_back({op.shape.result(i).type, home(op, i).shard_dims(op.shape.result(i).dims)});
     }
-    local.shape = Shape::of_results(std::move(shapes));
+    local.shape = Shape::of_results(op.is(kWhile) ? shapes_of(local.operands) : shapes);
+    Value added = target_.computation.add(std::move(local));
     Shards results;
-    for (Value value : Builder(target_.computation, &op).results(target_.computation.add(std::move(local)))) {
-      results.push_back({value, op.shape.result(std::ssize(results)).dims, home(op, std::ssize(results))});
+    for (int i = 0; i < op.shape.result_count(); ++i) {
+      results.push_back({Builder(target_.computation, &op).result(added, i), op.shape.result(i).dims, home(op, i)});
     }
     return results;
   }
 
-  std::unique_ptr<Computation> partition_body(const Computation& body, Shards arguments,
-                                              const std::vector<Placement>& wanted) {
-    auto local = std::make_unique<Computation>();
-    local->name = body.name;
-    for (Shard& argument : arguments) argument.value = local->add_parameter(argument.value->shape);
-    Target target{*local, target_.devices, target_.manual};
-    local->results = partition_sequence(setting_, body, target, arguments, wanted);
-    local->remove_dead();
-    return local;
+  void partition_body(const Computation& body, Computation& local, Shards arguments,
+                      const std::vector<Placement>& wanted, const Invariants* invariants = nullptr) {
+    local.name = body.name;
+    for (Shard& argument : arguments) argument.value = local.add_parameter(argument.value->shape);
+    Target target{local, target_.devices, target_.manual};
+    local.results = Sequence(setting_, body, target, invariants).run(arguments, wanted);
+    local.remove_dead();
+  }
+
+  Shards partition_loop(const Instruction& loop) {
+    Shards state = operands(loop, homes(loop));
+    auto body = std::make_unique<Computation>();
+    Invariants invariants;
+    for (const Instruction* parameter : loop.body(1).parameters) {
+      const bool is_invariant = loop.body(1).results[parameter->position()] == parameter;
+      invariants.by_position.push_back(is_invariant && parameter->shape.bytes() <= kMostHoistedBytes);
+    }
+    invariants.get = [&](int64_t position, const Placement& placement) {
+      Shard inside = state.emplace_back(operand(loop, position, placement));
+      inside.value = body->add_parameter(inside.value->shape);
+      return inside;
+    };
+    partition_body(loop.body(1), *body, state, homes(loop), &invariants);
+    body->results.insert(body->results.end(), body->parameters.begin() + std::ssize(loop.operands),
+                         body->parameters.end());
+    put_parameters_first(*body);
+    Builder::Bodies bodies = only_body(std::make_unique<Computation>());
+    partition_body(loop.body(0), *bodies[0], state, {Placement{}});
+    bodies.push_back(std::move(body));
+    return pass_on(loop, state, std::move(bodies));
+  }
+
+  Shards partition_branches(const Instruction& conditional) {
+    std::vector<Placement> placements = operand_homes(conditional);
+    placements[0] = {};
+    const Shards inputs = operands(conditional, placements);
+    Builder::Bodies bodies;
+    for (const auto& branch : conditional.bodies) {
+      Computation& local = *bodies.emplace_back(std::make_unique<Computation>());
+      partition_body(*branch, local, Shards(inputs.begin() + 1, inputs.end()), homes(conditional));
+    }
+    return pass_on(conditional, inputs, std::move(bodies));
   }
 
   // A device's shard of an array is its shard of the part that the body sees, so the body is inlined.

@@ -89,6 +89,11 @@ Value ShardBuilder::offset(const Axes& axes, int64_t step, ElementType type) {
   return step == 1 ? index : binary(kMultiply, index, like(index, step));
 }
 
+Value ShardBuilder::is_at(const Axes& axes, int64_t index, const Dims& dims) {
+  Value own = offset(axes, 1);
+  return broadcast(compare(Direction::kEq, own, like(own, index)), dims);
+}
+
 Value ShardBuilder::look_up(const Axes& axes, const Dims& table) {
   Value index = offset(axes, 1);
   return reshape(dynamic_slice(constant(table_of(table)), {index}, {1}), {});
@@ -112,9 +117,7 @@ Value ShardBuilder::masked(const Shard& shard, const Dims& dims, Value filler) {
 
 Value ShardBuilder::only_on_first(Value value, const Axes& axes) {
   if (axes.empty()) return value;
-  Value index = offset(axes, 1);
-  Value is_first = broadcast(compare(Direction::kEq, index, like(index, 0)), value->shape.dims);
-  return keep_where(is_first, value, zeros({value->shape.type}));
+  return keep_where(is_at(axes, 0, value->shape.dims), value, zeros({value->shape.type}));
 }
 
 Value ShardBuilder::all_gather(Value value, const Axes& axes, int64_t dim) {

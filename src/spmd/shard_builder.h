@@ -49,6 +49,8 @@ class ShardBuilder : public Builder {
 
   // `step` times the number of this device's shard along `axes`.
   Value offset(const Axes& axes, int64_t step, ElementType type = ElementType::kS32);
+  // An array of `dims` that says whether that number is `index`.
+  Value is_at(const Axes& axes, int64_t index, const Dims& dims);
   // The entry of `table` for this device's shard.
   Value look_up(const Axes& axes, const Dims& table);
   // An array of `dims` that counts along `dim` from `offset(axes, step)`.

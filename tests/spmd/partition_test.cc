@@ -33,6 +33,12 @@ constexpr std::string_view kBodies = R"(
          c = compare(i, n), direction=LT }
   trip { s = (s32[], f32[8,8]) parameter(0)  i = get-tuple-element(s), index=0  a = get-tuple-element(s), index=1
          one = s32[] constant(1)  j = add(i, one)  b = multiply(a, a)  t = (s32[], f32[8,8]) tuple(j, b) }
+  goes_on { s = (s32[], f32[8,8], f32[8,8]) parameter(0)  i = get-tuple-element(s), index=0  n = s32[] constant(3)
+            c = compare(i, n), direction=LT }
+  layer { s = (s32[], f32[8,8], f32[8,8]) parameter(0)  i = get-tuple-element(s), index=0  one = s32[] constant(1)
+          a = get-tuple-element(s), index=1  w = get-tuple-element(s), index=2  j = add(i, one)
+          b = f32[8,8] dot(a, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+          t = (s32[], f32[8,8], f32[8,8]) tuple(j, b, w) }
   flip { a = f32[4,8] parameter(0)  b = f32[4,8] reverse(a), dimensions={0} }
 )";
 
@@ -71,6 +77,7 @@ std::string collectives_of(const Module& module) {
     for (const auto& op : computation.instructions()) {
       if (!is_collective(op->opcode)) continue;
       text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name_of(op->opcode), to_string(op->shape));
+      if (&computation != module.entry.get()) text += " in a body";
     }
   });
   return text;
@@ -134,6 +141,10 @@ constexpr Case kCases[] = {
   {"CrossesALoop",
    "a = f32[8,8] parameter(0) @y,x  i = s32[] constant(0)  s = (s32[], f32[8,8]) tuple(i, a)"
    " w = (s32[], f32[8,8]) while(s), condition=more, body=trip  b = get-tuple-element(w), index=1", "", "y,x"},
+  {"GathersASmallInvariantBeforeTheLoop",
+   "a = f32[8,8] parameter(0) @d,-  w = f32[8,8] parameter(1) @d,-  i = s32[] constant(0)"
+   " s = (s32[], f32[8,8], f32[8,8]) tuple(i, a, w)  l = (s32[], f32[8,8], f32[8,8]) while(s), condition=goes_on, body=layer"
+   " b = get-tuple-element(l), index=1", "all-gather f32[8,8]", "d,-"},
   {"LeavesFreeAxesToThePartitioner",
    "a = f32[8,8] parameter(0) @x,y  b = f32[8,8] manual(a), axes={2:2}, operand_shardings={{dims={{2:2},{?}}}},"
    " result_shardings={{dims={{2:2},{?}}}}, to_apply=flip", "", "x,y",
@@ -203,6 +214,7 @@ constexpr Case kCases[] = {
    "collective-permute f32[1], collective-permute f32[2], collective-permute f32[1]", "d"},
   {"Shifts", "a = f32[16] parameter(0) @d  z = f32[] parameter(1)  b = f32[16] pad(a, z), padding=1_-1",
    "collective-permute f32[1]", "d"},
+  {"TakesOneRow", "a = f32[16,8] parameter(0) @x,y  b = slice(a), slice={[11:12], [0:8]}", "all-reduce u32[1,4]", "-,y"},
   {"Reverses", "a = f32[16] parameter(0) @d  b = reverse(a), dimensions={0}", "collective-permute f32[4]", "d"},
 
   // Indexing
