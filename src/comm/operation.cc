@@ -234,9 +234,12 @@ void Operation::trace(int number) const {
   trace_task(party(), task, {context_.wiring->name, serial_, progress_[number].start_ns}, is_outside_arena);
 }
 
-void Operation::sleep() {
+bool Operation::sleep(std::optional<std::chrono::milliseconds> limit) {
+  const auto has_news = [&] { return is_over_ || has_work(); };
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return is_over_ || has_work(); });
+  if (limit) return changed_.wait_for(lock, *limit, has_news);
+  changed_.wait(lock, has_news);
+  return true;
 }
 
 void Operation::report(const Error& error) {

@@ -35,8 +35,8 @@ class Operation : public std::enable_shared_from_this<Operation> {
   bool has_work() const { return queued_grains_ > 0; }
   // Does one grain of work, if there is any.
   bool work_once();
-  // Until there is work, or it is over.
-  void sleep();
+  // Until there is work, or it is over. False if the time ran out first.
+  bool sleep(std::optional<std::chrono::milliseconds> limit);
   // While it has attendants, work is left to them.
   void add_attendants(int count);
 
@@ -44,6 +44,9 @@ class Operation : public std::enable_shared_from_this<Operation> {
   void fail(const Error& error);
   // Once it is over: waits until nothing touches the members' buffers, and gives the failure.
   Outcome settle();
+
+  // The run's, and guarded by its lock.
+  std::optional<Milestone> milestone;
 
  private:
   struct Progress {

@@ -1,5 +1,7 @@
 #include "comm/run.h"
 
+#include <utility>
+
 #include "runtime/core_share.h"
 #include "runtime/spin.h"
 
@@ -8,6 +10,8 @@ namespace {
 
 // About what it costs to sleep and be woken, several times over.
 constexpr auto kSpinTime = std::chrono::microseconds(100);
+// After this long, a process checks that its peers are on their way to the same collective.
+constexpr auto kPatience = std::chrono::milliseconds(500);
 
 void work_with_team(Operation& operation) {
   const auto drain = [&](int64_t /*task*/, int /*worker*/) {
@@ -30,7 +34,10 @@ std::shared_ptr<Run> Run::create(RunContext context, Switchboard* switchboard) {
 }
 
 Run::Run(RunContext context, Switchboard* switchboard)
-    : context_(std::move(context)), switchboard_(switchboard), devices_left_(std::ssize(wiring().local_devices)) {}
+    : context_(std::move(context)),
+      switchboard_(switchboard),
+      devices_left_(std::ssize(wiring().local_devices)),
+      path_(wiring().name) {}
 
 std::shared_ptr<Operation> Run::join(const Seat& seat, int64_t occurrence, std::span<void* const> operands,
                                      std::span<void* const> results) {
@@ -47,9 +54,8 @@ std::shared_ptr<Operation> Run::join(const Seat& seat, int64_t occurrence, std::
   stalled_devices_ -= entry->second.sleepers;
   gatherings_.erase(entry);
   Outcome failure;
-  for (int64_t peer : wiring().may_diverge ? seat.group->party.other_hosts() : Dims()) {
-    ++tallies_[peer].own;
-    if (!failure) failure = find_overrun(peer);
+  if (wiring().may_diverge && operation->party().crosses_processes()) {
+    failure = path_.begin(*seat.group, operation->milestone.emplace());
   }
   lock.unlock();
   try {
@@ -77,12 +83,28 @@ void Run::attend(Operation& operation) {
     if (has_news()) continue;
     note_sleep(operation);
     const CoreShare::Pause pause;
-    // Work that feeds a link does not wait its turn for a core.
-    do {
-      operation.sleep();
-    } while (!is_local && (operation.work_once() || !operation.is_over()));
+    if (is_local) {
+      operation.sleep({});
+    } else {
+      sleep_until_over(operation);
+    }
   }
   operation.add_attendants(-1);
+}
+
+// Work that feeds a link does not wait its turn for a core.
+void Run::sleep_until_over(Operation& operation) {
+  auto limit = wiring().may_diverge ? std::optional(kPatience) : std::nullopt;
+  while (!operation.is_over()) {
+    if (operation.work_once() || operation.sleep(limit)) continue;
+    std::unique_lock lock(mutex_);
+    const std::optional<Milestone> milestone = std::exchange(operation.milestone, {});
+    lock.unlock();
+    if (!milestone) continue;
+    for (int64_t peer : operation.party().other_hosts())
+      switchboard_->report_wait(context_.id, static_cast<int>(peer), *milestone);
+    limit.reset();
+  }
 }
 
 // Does a grain of the earliest operation that has one.
@@ -116,35 +138,32 @@ Outcome Run::find_stall() const {
                            describe(*entry->second.operation->party().collective)));
 }
 
-Outcome Run::find_overrun(int64_t peer) const {
-  const Tally& tally = tallies_.at(peer);
-  if (tally.own <= tally.theirs) return {};
-  return Error(ErrorCode::kFailedPrecondition,
-               fmt::format("process {} finished {} without joining all collectives: the processes took different "
-                           "branches or numbers of trips",
-                           peer, wiring().name));
-}
-
 void Run::leave() {
   std::unique_lock lock(mutex_);
   --devices_left_;
   const Outcome stall = find_stall();
-  const bool reports_end = devices_left_ == 0 && wiring().may_diverge && !failure_;
-  std::map<int64_t, Tally> tallies;
-  if (reports_end) tallies = tallies_;
+  Dims counts;
+  if (devices_left_ == 0 && wiring().may_diverge && !failure_) {
+    for (const Neighbour& neighbour : wiring().neighbours) counts.push_back(path_.collectives_with(neighbour.process));
+  }
   lock.unlock();
   if (stall) fail(*stall, false);
-  if (!reports_end) return;
-  for (const Neighbour& neighbour : wiring().neighbours)
-    switchboard_->report_end(context_.id, neighbour.process, tallies[neighbour.process].own);
+  for (size_t i = 0; i < counts.size(); ++i)
+    switchboard_->report_end(context_.id, wiring().neighbours[i].process, counts[i]);
+}
+
+void Run::peer_waits(int peer, const Milestone& milestone) {
+  std::unique_lock lock(mutex_);
+  const Outcome parting = path_.peer_waits(peer, milestone);
+  lock.unlock();
+  if (parting) fail(*parting, false);
 }
 
 void Run::peer_ended(int peer, int64_t collectives) {
   std::unique_lock lock(mutex_);
-  tallies_[peer].theirs = collectives;
-  const Outcome overrun = find_overrun(peer);
+  const Outcome parting = path_.peer_ended(peer, collectives);
   lock.unlock();
-  if (overrun) fail(*overrun, false);
+  if (parting) fail(*parting, false);
 }
 
 void Run::fail(const Error& error, bool names_process) {

@@ -23,6 +23,7 @@ class Run final : public RunListener {
   void leave();
 
   void fail(const Error& error, bool names_process) override;
+  void peer_waits(int peer, const Milestone& milestone) override;
   void peer_ended(int peer, int64_t collectives) override;
 
  private:
@@ -31,16 +32,12 @@ class Run final : public RunListener {
     std::shared_ptr<Operation> operation;
     int sleepers = 0;
   };
-  struct Tally {
-    int64_t own = 0;
-    int64_t theirs = INT64_MAX;  // once the peer has ended
-  };
 
   bool work_elsewhere(const Operation& awaited);
+  void sleep_until_over(Operation& operation);
   void note_sleep(const Operation& operation);
   // With the lock held: why the devices that are left can never go on, if so.
   Outcome find_stall() const;
-  Outcome find_overrun(int64_t peer) const;
 
   RunContext context_;
   Switchboard* const switchboard_;
@@ -49,7 +46,7 @@ class Run final : public RunListener {
   std::vector<std::shared_ptr<Operation>> operations_;            // all that may not be over
   int64_t devices_left_;
   int64_t stalled_devices_ = 0;
-  std::map<int64_t, Tally> tallies_;  // of the collectives with each neighbour, if the program may diverge
+  PathLog path_;  // kept only if the program may diverge
   Outcome failure_;
 };
 

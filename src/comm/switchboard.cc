@@ -159,6 +159,10 @@ void Switchboard::act_on(int peer, const Notice& notice, const Launch& launch, A
           // Drops what the peer sent before it knew.
           transport_.cancel([id](uint64_t tag) { return id.owns(tag); });
         });
+  } else if (notice.kind == Notice::Kind::kWait) {
+    actions.emplace_back([peer, milestone = notice.milestone, weak = launch.listener] {
+      if (const auto listener = weak.lock()) listener->peer_waits(peer, milestone);
+    });
   } else if (notice.kind == Notice::Kind::kEnd) {
     actions.emplace_back([peer, count = static_cast<int64_t>(notice.value), weak = launch.listener] {
       if (const auto listener = weak.lock()) listener->peer_ended(peer, count);
@@ -186,6 +190,10 @@ void Switchboard::report_failure(RunId id, int peer, const Error& error, bool na
   Notice notice{Notice::Kind::kFailure, static_cast<int32_t>(error.code()), id};
   notice.set_text(names_process ? error.what() : fmt::format("in process {}: {}", transport_.process(), error.what()));
   post(peer, notice);
+}
+
+void Switchboard::report_wait(RunId id, int peer, const Milestone& milestone) {
+  post(peer, {.kind = Notice::Kind::kWait, .id = id, .milestone = milestone});
 }
 
 void Switchboard::report_end(RunId id, int peer, int64_t collectives) {

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "comm/wiring.h"
+#include "comm/path_log.h"
 
 namespace stretto::comm {
 
@@ -28,6 +28,8 @@ class RunListener {
   virtual ~RunListener() = default;
   // Unless the message names the process at fault, other processes are told that it was this one.
   virtual void fail(const Error& error, bool names_process) = 0;
+  // The peer has been waiting there for some time.
+  virtual void peer_waits(int peer, const Milestone& milestone) = 0;
   // The peer's run is over, after this many collectives with this process.
   virtual void peer_ended(int peer, int64_t collectives) = 0;
 };
@@ -44,17 +46,19 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   // Tells the neighbours. The listener may be called before this returns.
   void announce(RunId id, const Wiring& wiring, const std::shared_ptr<RunListener>& listener);
   void report_failure(RunId id, int peer, const Error& error, bool names_process);
+  void report_wait(RunId id, int peer, const Milestone& milestone);
   void report_end(RunId id, int peer, int64_t collectives);
 
  private:
   struct Notice {
-    enum class Kind : uint32_t { kLaunch, kFailure, kEnd };
+    enum class Kind : uint32_t { kLaunch, kFailure, kWait, kEnd };
     Kind kind = Kind::kLaunch;
     int32_t code = 0;
     RunId id;
     uint64_t value = 0;  // the mask of the receiver's devices, or a count of collectives
     Identity identity;
-    char text[936] = {};  // a program's title, or an error's message
+    Milestone milestone;
+    char text[912] = {};  // a program's title, or an error's message
 
     void set_text(std::string_view source);
     std::string get_text() const;

@@ -81,7 +81,8 @@ class Wirer {
       if (party.local_ranks.empty()) continue;
       party.first_reducer = number + index;
       neighbours_.insert(party.hosts.begin(), party.hosts.end());
-      const Group& group = wiring_.groups.emplace_back(std::move(party), uint64_t{1} * number << 32 | index);
+      const Group& group =
+          wiring_.groups.emplace_back(std::move(party), uint64_t{1} * number << 32 | index, hash_dims(0, devices));
       for (int64_t rank : group.party.local_ranks) site.seats[local_numbers_[devices[rank]]].push_back({&group, rank});
     }
   }

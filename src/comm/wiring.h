@@ -21,13 +21,14 @@ struct Identity {
 // A group, or a permute's pair, that has members in this process.
 class Group {
  public:
-  Group(Party party, uint64_t key) : party(std::move(party)), key(key) {}
+  Group(Party party, uint64_t key, uint64_t devices) : party(std::move(party)), key(key), devices(devices) {}
 
   // Worked out on first use.
   const Route& route(const Shaping& shaping) const;
 
   const Party party;
-  const uint64_t key;  // the same in every process, and unique in the program
+  const uint64_t key;      // the same in every process, and unique in the program
+  const uint64_t devices;  // a hash
 
  private:
   mutable std::once_flag routed_;

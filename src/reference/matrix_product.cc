@@ -5,8 +5,15 @@
 
 #include "numerics/sum_order.h"
 
+// A clone is picked as the program loads, before ThreadSanitizer is ready for the code that picks it.
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define STRETTO_WITHOUT_CLONES
+#endif
+#endif
+
 // Without the instruction, each fused multiply-add is a call, which gives the same bits some fifty times slower.
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(STRETTO_WITHOUT_CLONES)
 #define STRETTO_WITH_FMA __attribute__((target_clones("fma", "default")))
 #else
 #define STRETTO_WITH_FMA

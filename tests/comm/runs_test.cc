@@ -211,6 +211,18 @@ TEST(Runs, DevicesMayPartWaysOnlyAsWholeGroups) {
   EXPECT_THROW(interpret_on_devices(*parted.entry, arguments_of(parted)), Error);
 }
 
+TEST(Runs, ProcessesThatWaitAtDifferentCollectivesSaySo) {
+  const Module module = module_of(2, R"(x = f32[3] parameter(0)  id = partition-id()  n = s32[] convert(id)
+                                        y = conditional(n, x), branch_computations={first, second})",
+                                  "m",
+                                  R"(first { x = f32[3] parameter(0)  y = all-reduce(x) }
+         second { x = f32[3] parameter(0)  y = all-reduce(x) })");
+  for (const Dims& processes : {Dims{0, 0}, {0, 1}}) {
+    Job job(processes);
+    expect_failed(start_all(job, module, interpret_alone), "different branches");
+  }
+}
+
 TEST(Runs, BadSlicesAndTooManyMessagesAreErrors) {
   Job job({0, 1});
   const Module ragged = module_of(2, R"(x = f32[4] parameter(0)  list = s32[2] constant({0, 3})
