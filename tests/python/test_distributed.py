@@ -106,7 +106,10 @@ def test_device_put_moves_arrays_between_processes():
 @pytest.mark.parametrize(
     ("flag", "expected"),
     [
-        ("--megascale_chunk_size=7", "differ in --megascale_chunk_size: process 0 has the default, and process 1 has '7'"),
+        (
+            "--megascale_chunk_size=7",
+            "differ in --megascale_chunk_size: process 0 has the default, and process 1 has '7'",
+        ),
         ("--xla_memory_scheduler=kDfs", "differ in --xla_memory_scheduler"),
         ("--stretto_network_interface=nowhere", "process 1 cannot join the job: --stretto_network_interface: no"),
         (f"--megascale_grpc_premap_memory_bytes={2**62}", "process 1 cannot join the job: --megascale_grpc_premap"),
