@@ -12,7 +12,8 @@ using enum Opcode;
 using Nodes = std::vector<int>;
 
 Flow::Kind link_kind(const Instruction& op) {
-  if (op.is(kReshape) || op.is(kTranspose)) return Flow::Kind::kView;
+  const bool only_adds_unit_dims = op.is(kBroadcast) && op.shape.elements() == op.operands[0]->shape.elements();
+  if (op.is(kReshape) || op.is(kTranspose) || only_adds_unit_dims) return Flow::Kind::kView;
   if (op.is(kDynamicSlice) || op.is(kDynamicUpdateSlice)) return Flow::Kind::kDynamicWindow;
   if (op.is(kCustomCall) && op.get<CustomCall>().target == kShardAlike) return Flow::Kind::kEdge;
   return op.is(kBroadcast) ? Flow::Kind::kBroadcast : Flow::Kind::kOther;
