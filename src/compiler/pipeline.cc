@@ -1,5 +1,6 @@
 #include "compiler/pipeline.h"
 
+#include "base/error.h"
 #include "comm/choose_algorithms.h"
 #include "compiler/dump.h"
 #include "compiler/interpreted_executable.h"
@@ -29,6 +30,20 @@ auto pass_runner(const Module& module, Dumps& dumps) {
   };
 }
 
+// The overlap passes judge memory before fusion, so a form that they chose may not fit where the plain one does.
+template <typename Finish>
+auto with_memory_fallback(Module module, PassTarget target, const Finish& finish) {
+  if (module.distribution.device_count > 1) {
+    try {
+      return finish(module.clone(), target);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kResourceExhausted) throw;
+    }
+    target.overlap.budget = 0;
+  }
+  return finish(std::move(module), target);
+}
+
 }  // namespace
 
 std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code) {
@@ -36,12 +51,10 @@ std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::stri
   return compile_for(target_machine(flags), std::move(module), flags, stored_code);
 }
 
-std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module source, const Flags& flags,
+std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module module, const Flags& flags,
                                         std::string_view stored_code, Tuner* tuner) {
   const Subnormals subnormals = flags.flushes_subnormals() ? Subnormals::kFlush : Subnormals::kKeep;
   const FloatModeScope mode(subnormals);
-  cpu::FusedProgram program{std::move(source)};
-  Module& module = program.module;
   Dumps dumps(flags, module.name);
   const auto pass = pass_runner(module, dumps);
   dumps.write("before_optimizations", module);
@@ -52,12 +65,16 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   pass("simplify", [&] { simplify(module); });
   pass("partial-sum-transposer", [&] { transpose_partial_sums(module); });
   pass("reduce-scatter-creator", [&] { scatter_all_reduces(module); });
-  optimise(program, cpu_target(*machine, *cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore)), flags,
-           dumps);
-  dumps.between_passes("pipeline-end", module);
+  const std::unique_ptr<CostModel> costs = cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore);
   const std::unique_ptr<Tuner> own_tuner = tuner == nullptr ? tune::make_tuner(flags, stored_code) : nullptr;
   if (own_tuner) tuner = own_tuner.get();
-  auto executable = cpu::make_executable(std::move(program), *machine, flags, subnormals, stored_code, tuner);
+  auto executable =
+      with_memory_fallback(std::move(module), cpu_target(*machine, *costs), [&](Module form, const PassTarget& target) {
+        cpu::FusedProgram program{std::move(form)};
+        optimise(program, target, flags, dumps);
+        dumps.between_passes("pipeline-end", program.module);
+        return cpu::make_executable(std::move(program), *machine, flags, subnormals, stored_code, tuner);
+      });
   if (tuner != nullptr) dumps.write("autotuning", tuner->finish());
 
   if (!dumps.enabled()) return executable;

@@ -22,7 +22,7 @@ std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::stri
 
 // For a given machine, which may be another than this one if only the stored code is wanted, or else for the
 // interpreter. A `tuner` takes the place of the one that the flags ask for.
-std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module source, const Flags& flags,
+std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module module, const Flags& flags,
                                         std::string_view stored_code = {}, Tuner* tuner = nullptr);
 
 // What the passes know of the devices. `stretto plan` has one for GPUs too.

@@ -42,6 +42,11 @@ Replacement fold_peeled(Builder& builder, const Instruction& instruction) {
     return starts ? Replacement({read_window(builder, instruction.operands[0], *starts, instruction.shape.dims)})
                   : std::nullopt;
   }
+  if (instruction.is(kSlice) && instruction.operands[0]->is(kDynamicUpdateSlice)) {
+    const auto& slice = instruction.get<Slice>();
+    if (slice.strides == Dims(slice.strides.size(), 1))
+      return Values{read_window(builder, instruction.operands[0], slice.starts, instruction.shape.dims)};
+  }
   if (instruction.is(kReshape) && instruction.operands[0]->is(kReshape))
     return Values{builder.reshape(instruction.operands[0]->operands[0], instruction.shape.dims)};
   const bool may_be_index =

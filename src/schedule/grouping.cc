@@ -22,8 +22,7 @@ class OverlapTest {
       if (hideable_seconds(task) > 0) fed_[task] = task;
       for (int value : tasks[task].reads) {
         if (fed_[task] < 0 || writers[value] < 0) continue;
-        int& first = fed_[writers[value]];
-        first = first < 0 ? fed_[task] : std::min(first, fed_[task]);
+        fed_[writers[value]] = more_pressing(fed_[writers[value]], fed_[task]);
       }
     }
   }
@@ -54,6 +53,13 @@ class OverlapTest {
     const Job& job = tree_.jobs[task];
     const bool can_overlap = job.kind == Job::Kind::kStart && job.timing != Collective::Timing::kSynchronous;
     return can_overlap ? std::max(job.transfer.seconds() - job.transfer.core_seconds, 0.0) : 0;
+  }
+
+  // The earlier of two transfers, unless it is a trifle beside the other, as a loss is beside a gradient.
+  int more_pressing(int one, int other) const {
+    constexpr double kTrifle = 0.1;
+    const auto [early, late] = std::minmax(one, other);
+    return hideable_seconds(early) < kTrifle * hideable_seconds(late) ? late : early;
   }
 
   bool writes(std::span<const int> tasks, int value) const {

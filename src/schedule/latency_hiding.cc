@@ -9,8 +9,9 @@ namespace {
 using Kind = Activity::Kind;
 
 // An order's score is its time, with small weights that decide between orders of nearly equal time. Prices are never
-// exact, so its time on a slower network counts too. Twice the memory is worth kMemoryWeight of the time.
-constexpr double kSlowdown = 2, kSlowWeight = 0.03;
+// exact, so its times on a slower and on a faster network count too. Twice the memory is worth kMemoryWeight of the
+// time.
+constexpr double kSlowdown = 2, kSlowWeight = 0.03, kFastWeight = 0.03;
 constexpr double kMemoryWeight = 0.001;
 constexpr double kEmptyWindowWeight = 0.01;
 constexpr double kLeastGain = 1e-5;
@@ -26,8 +27,9 @@ struct Budget {
   int64_t stale_per_node;  // since the last gain
 };
 
-constexpr Budget kBudgets[] = {{2, 1, 2e5, 0, 0, 0}, {3, 2, 4e5, 3e5, 20, 10}, {5, 4, 1e6, 8e6, 200, 60}};
-constexpr ListRule kRules[] = {{}, {0.5, true}, {0.5}, {0, false, kSlowdown}, {0.1, true, kSlowdown}};
+constexpr Budget kBudgets[] = {{2, 1, 2e5, 0, 0, 0}, {3, 2, 4e5, 3e5, 20, 10}, {6, 4, 1e6, 8e6, 200, 60}};
+constexpr ListRule kRules[] = {
+    {}, {0.5, true}, {0.5}, {0, false, kSlowdown}, {0.1, true, kSlowdown}, {0, false, 1 / kSlowdown}};
 
 struct Candidate {
   NodeOrder order;
@@ -48,6 +50,7 @@ class Search {
         spares_(given_peak_ - std::ranges::max(profile_.during)),
         simulator_(forwards_.activities),
         slow_simulator_(forwards_.activities, kSlowdown),
+        fast_simulator_(forwards_.activities, 1 / kSlowdown),
         moved_(forwards_.graph.size()) {
     for (int node = 0; node < forwards_.graph.size(); ++node) {
       const int64_t given = profile_.taken[node] > 0 ? profile_.during[node] + spares_ : given_peak_;
@@ -71,6 +74,7 @@ class Search {
     }
     try_moves();
     offer_widened(Candidate(best_));
+    leave_slack();
     return {std::move(best_.order), best_.seconds, most_seconds_, evaluations_};
   }
 
@@ -82,7 +86,8 @@ class Search {
     const double seconds = candidate.seconds = simulator_.run(candidate.order);
     if (simulator_.most_in_flight() > forwards_.in_flight_limit || seconds * (1 + kSlowWeight) > threshold)
       return candidate;
-    const double time = seconds + kSlowWeight * slow_simulator_.run(candidate.order);
+    const double time = seconds + kSlowWeight * slow_simulator_.run(candidate.order) +
+                        kFastWeight * fast_simulator_.run(candidate.order);
     if (time > threshold) return candidate;
     const int64_t peak = problem_.memory.use(candidate.order, allowed_, candidate.excess_bytes).peak;
     if (candidate.excess_bytes > 0) return candidate;
@@ -116,6 +121,18 @@ class Search {
     offer(candidate);
     if (candidate.excess_bytes > 0 || candidate.seconds > best_.seconds * kPromising) return;
     for (double reach : {1.0, 4.0}) offer(judge(widened(candidate.order, reach), best_.score));
+  }
+
+  // A done that the simulator finds just in time makes a real device wait for every hiccup of its peers. Later ones are
+  // worth a little memory.
+  void leave_slack() {
+    for (double reach : {4.0, 2.0}) {
+      Candidate later = judge(defer_dones(forwards_, best_.order, reach));
+      if (later.seconds > best_.seconds * (1 + kRounding) || later.score > best_.score * (1 + kMemoryWeight / 2))
+        continue;
+      best_ = std::move(later);
+      return;
+    }
   }
 
   NodeOrder widened(const NodeOrder& order, double reach) const {
@@ -255,7 +272,7 @@ class Search {
   const MemoryModel::Profile profile_;
   const int64_t given_peak_, spares_;
   Dims allowed_;  // by node
-  Simulator simulator_, slow_simulator_;
+  Simulator simulator_, slow_simulator_, fast_simulator_;
   RandomStream random_;
   std::vector<uint8_t> moved_;
   bool is_bounded_ = false;

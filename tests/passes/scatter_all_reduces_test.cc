@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "ir/hlo_parser.h"
+#include "passes/transpose_partial_sums.h"
 #include "reference/devices.h"
 
 namespace stretto {
@@ -33,6 +34,30 @@ TEST(ScatterAllReduces, OnlyWhereEachMemberKeepsItsOwnPart) {
   EXPECT_FALSE(scatters("0, 0, 2, 2"));
   EXPECT_FALSE(scatters("0, 2, 2, 0", "both = tuple(part, sum)"));
   EXPECT_TRUE(scatters("1, 1, 1, 1", "", true));
+}
+
+TEST(ScatterAllReduces, InAScanWhoseGradientIsTransposed) {
+  const std::string state = "i = s32[] parameter(0)  x = f32[3,4] parameter(1)  start = s32[] parameter(2)";
+  const Module before = parse_hlo("more {" + state + R"( n = s32[] constant(2)  test = compare(i, n), direction=LT }
+    trip {)" + state + R"( one = s32[] constant(1)  next = add(i, one)  y = sine(x)
+      g = f32[4,4] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+      sum = all-reduce(g), replica_groups={{0,1}}  turned = transpose(sum), dimensions={1,0}
+      slot = f32[1,4,4] reshape(turned)  zero = s32[] constant(0)
+      part = dynamic-slice(slot, zero, start, zero), dynamic_slice_sizes={1,2,4}  rows = f32[2,4] reshape(part)
+      new = dynamic-update-slice(x, rows, zero, zero)  state = tuple(next, new, start) }
+    e { id = partition-id()  number = s32[] convert(id)  start = add(number, number)  zero = s32[] constant(0)
+      x = f32[3,4] iota(), iota_dimension=1  loop = while(zero, x, start), condition=more, body=trip })");
+  const std::vector<std::vector<Literal>> no_arguments(2);
+  for (const bool transposes_first : {false, true}) {
+    Module after = before.clone();
+    if (transposes_first) transpose_partial_sums(after);
+    scatter_all_reduces(after);
+    EXPECT_EQ(interpret_on_devices(*after.entry, no_arguments), interpret_on_devices(*before.entry, no_arguments));
+    const auto& steps = after.entry->results[0]->operands[0]->body(1).instructions();
+    const auto scatter = std::ranges::find(steps, Opcode::kReduceScatter, &Instruction::opcode);
+    ASSERT_NE(scatter, steps.end());
+    EXPECT_EQ((*scatter)->operands[0]->is(Opcode::kTranspose), transposes_first);
+  }
 }
 
 }  // namespace

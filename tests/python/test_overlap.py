@@ -1,0 +1,79 @@
+"""The passes that create overlap, on programs from JAX: their flags show in the dump and the trace, and change no bit."""
+
+import json
+
+PRELUDE = """
+import glob, json
+from pathlib import Path
+from jax.sharding import NamedSharding, PartitionSpec as P
+jax.config.update("jax_num_cpu_devices", 4)
+mesh = jax.sharding.Mesh(np.array(jax.devices()), ("x",))
+rng = np.random.default_rng(0)
+
+def place(array, *spec):
+    return jax.lax.with_sharding_constraint(array, NamedSharding(mesh, P(*spec)))
+
+def normal(shape, *spec):
+    return jax.device_put(rng.standard_normal(shape, np.float32), NamedSharding(mesh, P(*spec)))
+
+def bits(results):
+    return [np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(results)]
+"""
+
+SCAN = """
+def step(weights, x):
+    layer = lambda x, w: (place(jnp.tanh(x @ place(w)), "x"), None)
+    loss, grads = jax.value_and_grad(lambda weights: jax.lax.scan(layer, x, weights)[0].sum())(weights)
+    return loss, place(grads, None, "x")
+
+arguments = normal((5, 12, 12), None, "x"), normal((8, 12), "x")
+expected = bits(jax.jit(step, compiler_options={"stretto_backend": "interpreter"})(*arguments))
+reports = []
+for number, options in enumerate(json.loads(os.environ["OPTIONS"])):
+    folder = Path(os.environ["FOLDER"], str(number))
+    assert bits(jax.jit(step, compiler_options=options | {"xla_dump_to": str(folder)})(*arguments)) == expected, options
+    reports.append("".join(path.read_text() for path in folder.glob("*step.overlap.txt")))
+print(json.dumps(reports))
+"""
+
+
+def test_flags_act_on_a_differentiated_scan(run_python, tmp_path):
+    effects = {
+        "pipelining: all-gather": {"xla_gpu_enable_pipelined_all_gather": True},
+        "pipelining: reduce-scatter": {"xla_gpu_enable_pipelined_reduce_scatter": True},
+        "double buffering": {"xla_gpu_enable_while_loop_double_buffering": True},
+        "windowed einsum": {"xla_jf_spmd_threshold_for_windowed_einsum_mib": 0},
+        "collective fusion": {"xla_tpu_enable_async_collective_fusion_fuse_all_gather": True},
+        "combining: all-gather": {
+            "xla_gpu_enable_while_loop_double_buffering": True,
+            "xla_gpu_all_gather_combine_threshold_bytes": 2**20,
+        },
+    }
+    # With no scheduler there is no search, so only the flags act.
+    plain = {"xla_gpu_enable_latency_hiding_scheduler": False}
+    options = json.dumps([plain, *effects.values()])
+    without, *reports = json.loads(run_python(PRELUDE + SCAN, OPTIONS=options, FOLDER=tmp_path))
+    assert without == ""
+    for effect, report in zip(effects, reports, strict=True):
+        assert effect in report
+
+
+TRACED = """
+arguments = normal((64, 32), None, "x"), normal((32, 16), "x")
+step = lambda x, w: place(x @ w)
+fused = jax.jit(step, compiler_options={"xla_tpu_enable_async_collective_fusion_fuse_all_reduce": True})
+assert bits(fused(*arguments)) == bits(jax.jit(step)(*arguments))
+with jax.profiler.trace(os.environ["FOLDER"]):
+    fused(*arguments).block_until_ready()
+profile = jax.profiler.ProfileData.from_file(glob.glob(os.environ["FOLDER"] + "/**/*.xplane.pb", recursive=True)[0])
+events = [event for plane in profile.planes for line in plane.lines for event in line.events]
+spans = lambda name: [(event.start_ns, event.end_ns) for event in events if event.name == name]
+print(json.dumps([spans("fused_step_1"), sorted(set(sum((spans(f"dot{end}") for end in ("", ".1", ".2", ".3")), [])))]))
+"""
+
+
+def test_the_trace_shows_chunks_inside_their_fused_step(run_python, tmp_path):
+    steps, chunks = json.loads(run_python(PRELUDE + TRACED, FOLDER=tmp_path))
+    assert (len(steps), len(chunks)) == (4, 16)
+    for start, end in chunks:
+        assert any(first <= start and end <= last for first, last in steps)
