@@ -113,7 +113,7 @@ struct Avx512 {
 
 }  // namespace
 
-const Bf16Tiles& modelled_tiles(Bf16Unit unit) {
+const PairTiles& modelled_tiles(Bf16Unit unit) {
   return unit == Bf16Unit::kAmx ? AmxTiles<Amx>::kTiles : Avx512Tiles<Avx512>::kTiles;
 }
 

@@ -7,8 +7,8 @@
 #include "contractions/harness.h"
 #include "cpu/library/bf16_probe.h"
 #include "cpu/library/dot.h"
-#include "cpu/library/dot_bf16.h"
 #include "cpu/library/dot_blocks.h"
+#include "cpu/library/dot_pairs.h"
 #include "numerics/float_mode.h"
 
 namespace stretto::cpu {
@@ -161,9 +161,9 @@ TEST(Dot, LargeWorkFeedsManyThreadsAndSmallWorkOne) {
 void check_bf16_tiles(const Case& dot, const Machine& machine) {
   const Contraction contraction = dot_contraction(dot.instruction().get<DotDims>(), dot.arrays());
   for (Bf16Unit unit : {Bf16Unit::kAvx512, Bf16Unit::kAmx}) {
-    for (const Bf16Tiles* tiles : {&modelled_tiles(unit), unit <= machine.bf16_unit ? trusted_tiles(unit) : nullptr}) {
+    for (const PairTiles* tiles : {&modelled_tiles(unit), unit <= machine.bf16_unit ? trusted_tiles(unit) : nullptr}) {
       if (tiles == nullptr) continue;
-      const auto routine = make_bf16_dot(choose_bf16_blocking(contraction, *tiles, machine), *tiles, machine);
+      const auto routine = make_pair_dot(choose_pair_blocking(contraction, *tiles, machine), *tiles, machine);
       EXPECT_TRUE(dot.is_computed_by(*routine, machine.threads))
           << dot.description() << "unit " << static_cast<int>(unit) << ", modelled "
           << (tiles == &modelled_tiles(unit));
@@ -180,7 +180,7 @@ TEST(Bf16Dot, AnyLayoutHasTheInterpretersBits) {
     const Contraction contraction = dot_contraction(dot.instruction().get<DotDims>(), dot.arrays());
     // A model is slow on many matrices that are each padded to a tile.
     const Machine machine = random_machine(random);
-    if (choose_bf16_blocking(contraction, modelled_tiles(Bf16Unit::kAmx), machine).cycles > 100'000) continue;
+    if (choose_pair_blocking(contraction, modelled_tiles(Bf16Unit::kAmx), machine).cycles > 100'000) continue;
     check_bf16_tiles(dot, machine);
   }
 }
@@ -200,6 +200,37 @@ TEST(Bf16Dot, SizesAroundTilesBlocksAndLeaves) {
   }
 }
 
+#if defined(__x86_64__)
+TEST(Int8Dot, AnyLayoutOnEachInstructionSet) {
+  for (int seed = 0; seed < 60 && !HasFailure(); ++seed) {
+    Random random(seed);
+    const Dims sizes = {random.between(1, 70), random.among({31, 32, 257, 1025}), random.between(1, 70)};
+    const Case dot = seed % 2 == 0 ? random_dot(random, ElementType::kS8, Values::kOrdinary)
+                                   : Case(Opcode::kDot, kMatrixProduct, ElementType::kS8, {sizes[0], sizes[1]},
+                                          {sizes[1], sizes[2]}, random, {Layouts::kPermuted});
+    const Contraction contraction = dot_contraction(dot.instruction().get<DotDims>(), dot.arrays());
+    Machine machine = random_machine(random);
+    if (random.one_in(3)) machine.isa = Isa::kAvx2;
+    const bool has_vnni = __builtin_cpu_supports("avx512vnni") != 0 && random.one_in(2);
+    const PairTiles& tiles = STRETTO_FOR_ISA(machine.isa, int8_tiles)(has_vnni);
+    const auto routine = make_pair_dot(choose_pair_blocking(contraction, tiles, machine), tiles, machine);
+    EXPECT_TRUE(dot.is_computed_by(*routine, machine.threads)) << dot.description();
+  }
+}
+#endif
+
+TEST(Dot, OfTwoLongVectors) {
+  Random random(3);
+  for (int64_t terms : {1024, 1025, 1030, 2048, 2049, 2056, 5001, 32768, 32800, 100'003}) {
+    for (ElementType type : {ElementType::kF32, ElementType::kF64}) {
+      const Values values = terms % 3 == 0 ? Values::kWithNonFinite : Values::kOrdinary;
+      const Case dot(Opcode::kDot, DotDims{{}, {}, {0}, {0}}, type, {terms}, {terms}, random,
+                     {Layouts::kRowMajor, values});
+      check_routine(dot, host(static_cast<int>(random.among({1, 2, 3}))));
+    }
+  }
+}
+
 TEST(Bf16Dot, PanelsAndBatches) {
   Random random(6);
   for (int64_t width : {16, 24, 48, 64}) {
@@ -211,7 +242,7 @@ TEST(Bf16Dot, PanelsAndBatches) {
 
 TEST(Bf16Dot, TheProbeRefusesAnotherOrderOfSums) {
   for (Bf16Unit unit : {Bf16Unit::kAvx512, Bf16Unit::kAmx}) {
-    Bf16Tiles tiles = modelled_tiles(unit);
+    PairTiles tiles = modelled_tiles(unit);
     EXPECT_TRUE(agrees_with_fma(tiles));
     tiles.pairing = tiles.pairing == Pairing::kNeighbours ? Pairing::kSameChain : Pairing::kNeighbours;
     EXPECT_FALSE(agrees_with_fma(tiles));
@@ -241,7 +272,7 @@ TEST(Bf16Dot, IsPickedForLargeMatricesAndFeedsManyThreads) {
     const Contraction dot =
         dot_contraction(kMatrixProduct, {dense({rows, terms}), dense({terms, columns}), dense({rows, columns})});
     const Machine machine = host(threads);
-    const Bf16Blocking blocking = choose_bf16_blocking(dot, modelled_tiles(Bf16Unit::kAmx), machine);
+    const PairBlocking blocking = choose_pair_blocking(dot, modelled_tiles(Bf16Unit::kAmx), machine);
     return is_quicker(blocking, choose_dot(dot, ElementType::kBF16, machine), machine) ? blocking.tasks : 0;
   };
   EXPECT_GE(tasks(1024, 1024, 1024, 128), 100);

@@ -3,8 +3,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cpu/library/dot_bf16.h"
 #include "cpu/library/dot_blocks.h"
+#include "cpu/library/dot_pairs.h"
 #include "numerics/sum_order.h"
 #include "runtime/memory.h"
 
@@ -13,7 +13,7 @@ namespace {
 
 // Two leaves, each with a partial block.
 constexpr int64_t kTerms = 301;
-constexpr int64_t kLines = kBf16TileLines;
+constexpr int64_t kLines = kPairTileLines;
 
 // [line][term]. Magnitudes vary so that the order of sums shows. The first line is subnormal, and the second so small
 // that its products with the other operand's underflow.
@@ -47,15 +47,15 @@ bool is_amx_permitted() {
 
 }  // namespace
 
-bool agrees_with_fma(const Bf16Tiles& tiles) {
+bool agrees_with_fma(const PairTiles& tiles) {
   const Machine machine = detect_machine("", 1);
   const Contraction dot = {
       {{kLines, kTerms, 0, kLines}, {kLines, 0, kTerms, 1}}, {{kTerms, 1, 1}}, leaf_bounds(kTerms)};
-  return probe_result(*make_bf16_dot(choose_bf16_blocking(dot, tiles, machine), tiles, machine)) ==
+  return probe_result(*make_pair_dot(choose_pair_blocking(dot, tiles, machine), tiles, machine)) ==
          probe_result(*make_contraction(dot, choose_dot(dot, ElementType::kBF16, machine), machine));
 }
 
-const Bf16Tiles* trusted_tiles([[maybe_unused]] Bf16Unit unit) {
+const PairTiles* trusted_tiles([[maybe_unused]] Bf16Unit unit) {
 #if defined(__x86_64__)
   if (unit >= Bf16Unit::kAmx) {
     static const bool is_trusted = is_amx_permitted() && agrees_with_fma(hardware_tiles(Bf16Unit::kAmx));

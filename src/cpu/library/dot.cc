@@ -2,12 +2,26 @@
 
 #include "base/error.h"
 #include "cpu/library/bf16_probe.h"
-#include "cpu/library/dot_bf16.h"
 #include "cpu/library/dot_blocks.h"
 #include "cpu/library/dot_knobs.h"
+#include "cpu/library/dot_pairs.h"
+#include "cpu/library/dot_vectors.h"
 #include "numerics/sum_order.h"
 
 namespace stretto::cpu {
+namespace {
+
+// Null if the machine has none for the type.
+const PairTiles* pair_tiles_for(ElementType type, const Machine& machine) {
+#if defined(__x86_64__)
+  if (type == ElementType::kS8 && machine.isa != Isa::kNeon) {
+    return &STRETTO_FOR_ISA(machine.isa, int8_tiles)(__builtin_cpu_supports("avx512vnni") != 0);
+  }
+#endif
+  return type == ElementType::kBF16 ? trusted_tiles(machine.bf16_unit) : nullptr;
+}
+
+}  // namespace
 
 bool multiplies_types(ElementType operand, ElementType result) {
   if (operand == ElementType::kBF16) return result == ElementType::kF32;
@@ -43,13 +57,14 @@ Contraction dot_contraction(const DotDims& dims, const std::vector<View>& arrays
 std::unique_ptr<Routine> make_dot(const Instruction& dot, const std::vector<View>& arrays, const Machine& machine,
                                   const Knobs& knobs) {
   const Contraction contraction = dot_contraction(dot.get<DotDims>(), arrays);
+  if (auto routine = make_vector_dot(contraction, arrays[0].type, machine)) return routine;
   const DotChoice choice = choose_dot(contraction, arrays[0].type, machine);
-  if (const Bf16Tiles* tiles = choice.kernels->is_bf16 ? trusted_tiles(machine.bf16_unit) : nullptr) {
-    const Bf16Blocking blocking = choose_bf16_blocking(contraction, *tiles, machine);
+  if (const PairTiles* tiles = pair_tiles_for(arrays[0].type, machine)) {
+    const PairBlocking blocking = choose_pair_blocking(contraction, *tiles, machine);
     const bool uses_unit = knobs.choose(
         "unit", is_quicker(blocking, choice, machine), [] { return std::vector<Option<bool>>{{true}, {false}}; },
-        [](bool is_bf16) { return std::string(is_bf16 ? "bf16" : "fma"); });
-    if (uses_unit) return make_bf16_dot(adjust_bf16_blocking(blocking, machine, knobs), *tiles, machine);
+        [&](bool is_pairs) { return std::string(is_pairs ? name_of(arrays[0].type) : "fma"); });
+    if (uses_unit) return make_pair_dot(adjust_pair_blocking(blocking, machine, knobs), *tiles, machine);
   }
   return make_contraction(contraction, adjust_dot(contraction, arrays[0].type, choice, machine, knobs), machine);
 }

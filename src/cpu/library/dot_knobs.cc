@@ -101,15 +101,15 @@ DotChoice adjust_dot(const Contraction& contraction, ElementType type, const Dot
   return choice;
 }
 
-Bf16Blocking adjust_bf16_blocking(const Bf16Blocking& usual, const Machine& machine, const Knobs& knobs) {
+PairBlocking adjust_pair_blocking(const PairBlocking& usual, const Machine& machine, const Knobs& knobs) {
   const auto options = [&] {
     const int64_t rows = elements_of(usual.axes.rows);
     const int64_t columns = elements_of(usual.axes.columns);
-    std::vector<Option<Bf16Blocking>> list;
+    std::vector<Option<PairBlocking>> list;
     for (const Scaling& scaling : kScalings) {
-      Bf16Blocking other = usual;
-      other.block_rows = scaled_size(usual.block_rows, scaling.rows, rows, kBf16TileLines);
-      other.block_columns = scaled_size(usual.block_columns, scaling.columns, columns, kBf16TileLines);
+      PairBlocking other = usual;
+      other.block_rows = scaled_size(usual.block_rows, scaling.rows, rows, kPairTileLines);
+      other.block_columns = scaled_size(usual.block_columns, scaling.columns, columns, kPairTileLines);
       other.blocks =
           elements_of(usual.axes.batches) * ceil_div(rows, other.block_rows) * ceil_div(columns, other.block_columns);
       if (other.blocks < std::min<int64_t>(usual.tasks, machine.threads)) continue;
@@ -118,7 +118,7 @@ Bf16Blocking adjust_bf16_blocking(const Bf16Blocking& usual, const Machine& mach
     }
     return list;
   };
-  return knobs.choose("blocks", usual, options, [](const Bf16Blocking& blocking) {
+  return knobs.choose("blocks", usual, options, [](const PairBlocking& blocking) {
     return fmt::format("{}x{}", blocking.block_rows, blocking.block_columns);
   });
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/knobs.h"
-#include "cpu/library/dot_bf16.h"
+#include "cpu/library/dot_pairs.h"
 
 namespace stretto::cpu {
 
@@ -12,6 +12,6 @@ DotChoice adjust_dot(const Contraction& contraction, ElementType type, const Dot
                      const Knobs& knobs);
 
 // The knob is `blocks`.
-Bf16Blocking adjust_bf16_blocking(const Bf16Blocking& usual, const Machine& machine, const Knobs& knobs);
+PairBlocking adjust_pair_blocking(const PairBlocking& usual, const Machine& machine, const Knobs& knobs);
 
 }  // namespace stretto::cpu

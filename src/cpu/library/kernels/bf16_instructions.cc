@@ -43,7 +43,7 @@ struct Avx512 {
 
 }  // namespace
 
-const Bf16Tiles& hardware_tiles(Bf16Unit unit) {
+const PairTiles& hardware_tiles(Bf16Unit unit) {
   return unit == Bf16Unit::kAmx ? AmxTiles<Amx>::kTiles : Avx512Tiles<Avx512>::kTiles;
 }
 

@@ -1,5 +1,5 @@
-#include "cpu/library/bf16_kernels.h"
 #include "cpu/library/kernels/microkernel_vectors.h"
+#include "cpu/library/pair_kernels.h"
 
 namespace stretto::cpu {
 namespace {
@@ -13,8 +13,6 @@ constexpr int kSide = 8;
 constexpr int kSquareTerms = 2 * kSide;
 using Pairs = uint32_t __attribute__((vector_size(32)));
 using Terms = uint16_t __attribute__((vector_size(32)));
-using Across = uint16_t __attribute__((vector_size(16)));  // one term of each line
-using Sums = float __attribute__((vector_size(kVectorBytes)));
 
 STRETTO_INLINE bool are_adjacent(const int64_t* offsets, int64_t count, int64_t bytes) {
   int64_t gaps = 0;
@@ -40,27 +38,35 @@ STRETTO_INLINE void transpose(Pairs (&square)[kSide]) {
   }
 }
 
-template <bool kIsLeft, Pairing kPairing>
+// `kCount` terms, as 16 bits each.
+template <typename Stored, int kCount>
+STRETTO_INLINE auto read_terms(const std::byte* data) {
+  using STRETTO_ISA::Elements;
+  return __builtin_convertvector(read<Elements<Stored, kCount>>(data), Elements<uint16_t, kCount>);
+}
+
+template <typename Stored, bool kIsLeft, Pairing kPairing>
 class Packer {
  public:
-  static void pack(const Bf16Lines& source, uint32_t* packed) {
-    constexpr int kGroups = kBf16TileLines / kSide;
+  static void pack(const PairLines& source, uint32_t* packed) {
+    constexpr int kGroups = kPairTileLines / kSide;
     // Missing lines repeat the last. Their sums are never stored.
-    int64_t lines[kBf16TileLines];
-    for (int64_t i = 0; i < kBf16TileLines; ++i) lines[i] = source.lines[lesser(i, source.line_count - 1)];
+    int64_t lines[kPairTileLines];
+    for (int64_t i = 0; i < kPairTileLines; ++i) lines[i] = source.lines[lesser(i, source.line_count - 1)];
     bool has_adjacent_lines[kGroups];
-    for (int64_t i = 0; i < kGroups; ++i) has_adjacent_lines[i] = are_adjacent(lines + i * kSide, kSide, 2);
+    for (int64_t i = 0; i < kGroups; ++i)
+      has_adjacent_lines[i] = are_adjacent(lines + i * kSide, kSide, sizeof(Stored));
 
-    const int64_t blocks = (source.term_count + 2 * kBf16BlockPairs - 1) / (2 * kBf16BlockPairs);
-    for (int64_t pair = 0; pair < blocks * kBf16BlockPairs; pair += kSide) {
+    const int64_t blocks = (source.term_count + 2 * kBlockPairs - 1) / (2 * kBlockPairs);
+    for (int64_t pair = 0; pair < blocks * kBlockPairs; pair += kSide) {
       const int64_t* terms = source.terms + lesser(2 * pair, source.term_count);
       const int64_t count = lesser<int64_t>(kSquareTerms, source.terms + source.term_count - terms);
-      const bool has_adjacent_terms = count == kSquareTerms && are_adjacent(terms, kSquareTerms, 2);
-      uint32_t* block = packed + pair / kBf16BlockPairs * kBf16BlockWords;
-      for (int64_t line = 0; line < kBf16TileLines; line += kSide) {
-        uint32_t* target = block + line * kLineStep + pair % kBf16BlockPairs * kPairStep;
+      const bool has_adjacent_terms = count == kSquareTerms && are_adjacent(terms, kSquareTerms, sizeof(Stored));
+      uint32_t* block = packed + pair / kBlockPairs * kPairBlockWords;
+      for (int64_t line = 0; line < kPairTileLines; line += kSide) {
+        uint32_t* target = block + line * kLineStep + pair % kBlockPairs * kPairStep;
         if (has_adjacent_terms) {
-          along_terms(source.data + terms[0], lines + line, target);
+          along_terms<Stored>(source.data + terms[0], lines + line, target);
         } else if (has_adjacent_lines[line / kSide] || count == 0) {
           along_lines(source.data + lines[line], terms, count, target);
         } else {
@@ -72,8 +78,8 @@ class Packer {
 
  private:
   static constexpr uint16_t kFiller = kIsLeft ? 0x8000 : 0;
-  static constexpr int64_t kLineStep = kIsLeft ? kBf16BlockPairs : 1;
-  static constexpr int64_t kPairStep = kIsLeft ? 1 : kBf16TileLines;
+  static constexpr int64_t kLineStep = kIsLeft ? kBlockPairs : 1;
+  static constexpr int64_t kPairStep = kIsLeft ? 1 : kPairTileLines;
 
   // `square` has a vector for each line, or else for each pair.
   template <bool kByLine>
@@ -84,10 +90,11 @@ class Packer {
     }
   }
 
+  template <typename Term>
   STRETTO_INLINE static void along_terms(const std::byte* data, const int64_t* lines, uint32_t* target) {
     Pairs square[kSide];
     STRETTO_UNROLL for (int i = 0; i < kSide; ++i) {
-      auto terms = read<Terms>(data + lines[i]);
+      Terms terms = read_terms<Term, kSquareTerms>(data + lines[i]);
       if constexpr (kPairing == Pairing::kSameChain) {
         terms = __builtin_shufflevector(terms, terms, 2, 0, 3, 1, 6, 4, 7, 5, 10, 8, 11, 9, 14, 12, 15, 13);
       }
@@ -97,7 +104,8 @@ class Packer {
   }
 
   STRETTO_INLINE static Pairs across(const std::byte* data, const int64_t* terms, int64_t count, int term) {
-    return term < count ? __builtin_convertvector(read<Across>(data + terms[term]), Pairs) : Pairs{} + kFiller;
+    return term < count ? __builtin_convertvector((read_terms<Stored, kSide>(data + terms[term])), Pairs)
+                        : Pairs{} + kFiller;
   }
 
   STRETTO_INLINE static void along_lines(const std::byte* data, const int64_t* terms, int64_t count, uint32_t* target) {
@@ -117,36 +125,47 @@ class Packer {
     for (int i = 0; i < kSide; ++i) {
       starts[i] = i * static_cast<int64_t>(sizeof(Terms));
       write(reinterpret_cast<std::byte*>(gathered[i]), Terms{} + kFiller);
-      for (int64_t term = 0; term < count; ++term) gathered[i][term] = read<uint16_t>(data + lines[i] + terms[term]);
+      for (int64_t term = 0; term < count; ++term)
+        gathered[i][term] = static_cast<uint16_t>(read<Stored>(data + lines[i] + terms[term]));
     }
-    along_terms(reinterpret_cast<const std::byte*>(gathered), starts, target);
+    along_terms<uint16_t>(reinterpret_cast<const std::byte*>(gathered), starts, target);
   }
 };
 
 template <bool kIsLeft>
-void pack(const Bf16Lines& source, Pairing pairing, uint32_t* packed) {
-  pairing == Pairing::kNeighbours ? Packer<kIsLeft, Pairing::kNeighbours>::pack(source, packed)
-                                  : Packer<kIsLeft, Pairing::kSameChain>::pack(source, packed);
+void pack(const PairLines& source, Pairing pairing, uint32_t* packed) {
+  pairing == Pairing::kNeighbours ? Packer<uint16_t, kIsLeft, Pairing::kNeighbours>::pack(source, packed)
+                                  : Packer<uint16_t, kIsLeft, Pairing::kSameChain>::pack(source, packed);
 }
 
-STRETTO_INLINE Sums sums_at(const float* place) { return read<Sums>(reinterpret_cast<const std::byte*>(place)); }
+template <bool kIsLeft>
+void pack_int8(const PairLines& source, Pairing /*pairing*/, uint32_t* packed) {
+  Packer<int8_t, kIsLeft, Pairing::kNeighbours>::pack(source, packed);
+}
 
-constexpr int64_t kLanes = sizeof(Sums) / sizeof(float);
+constexpr int kLanes = kVectorBytes / sizeof(float);
 
+template <typename Sum, int kCount = kLanes>
+STRETTO_INLINE auto sums_at(const float* place) {
+  return read<STRETTO_ISA::Elements<Sum, kCount>>(reinterpret_cast<const std::byte*>(place));
+}
+
+template <typename Sum>
 void add_tiles(const float* first, const float* second, float* sums) {
-  _Pragma("GCC unroll 4") for (int64_t i = 0; i < kBf16TileSums; i += kLanes) {
-    write(reinterpret_cast<std::byte*>(sums + i), sums_at(first + i) + sums_at(second + i));
+  _Pragma("GCC unroll 4") for (int64_t i = 0; i < kPairTileSums; i += kLanes) {
+    write(reinterpret_cast<std::byte*>(sums + i), sums_at<Sum>(first + i) + sums_at<Sum>(second + i));
   }
 }
 
-void store_tile(const float* sums, const Bf16Results& results) {
-  const Bf16Results to = results;
+void store_tile(const float* sums, const PairResults& results) {
+  const PairResults to = results;
   for (int64_t column = 0; column < to.column_count;) {
     const bool is_vector = column + kLanes <= to.column_count && are_adjacent(to.columns + column, kLanes, 4);
     std::byte* target = to.data + to.columns[column];
     for (int64_t row = 0; row < to.row_count; ++row) {
-      const float* source = sums + row * kBf16TileLines + column;
-      is_vector ? write(target + to.rows[row], sums_at(source)) : write(target + to.rows[row], *source);
+      const float* source = sums + row * kPairTileLines + column;
+      is_vector ? write(target + to.rows[row], sums_at<uint32_t>(source))
+                : write(target + to.rows[row], sums_at<uint32_t, 1>(source));
     }
     column += is_vector ? kLanes : 1;
   }
@@ -155,8 +174,9 @@ void store_tile(const float* sums, const Bf16Results& results) {
 }  // namespace
 
 template <>
-Bf16Moves bf16_moves<kIsa>() {
-  return {pack<true>, pack<false>, add_tiles, store_tile};
+PairMoves pair_moves<kIsa>(ElementType operand_type) {
+  if (operand_type == ElementType::kS8) return {pack_int8<true>, pack_int8<false>, add_tiles<uint32_t>, store_tile};
+  return {pack<true>, pack<false>, add_tiles<float>, store_tile};
 }
 
 }  // namespace stretto::cpu

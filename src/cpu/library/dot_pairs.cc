@@ -1,4 +1,4 @@
-#include "cpu/library/dot_bf16.h"
+#include "cpu/library/dot_pairs.h"
 
 #include <bit>
 #include <cmath>
@@ -10,14 +10,14 @@
 namespace stretto::cpu {
 namespace {
 
-constexpr int64_t kOperandBytes = 2;
+constexpr int64_t kPackedTermBytes = 2;
 constexpr int64_t kResultBytes = 4;
 constexpr int64_t kTasksPerThread = 8;
-static_assert(2 * kBf16BlockPairs == kBf16DotBlock);
+static_assert(2 * kBlockPairs == kBf16DotBlock);
 
 double real(int64_t count) { return static_cast<double>(count); }
 
-double block_cycles(int64_t rows, int64_t columns, int64_t terms, const Bf16Tiles& tiles) {
+double block_cycles(int64_t rows, int64_t columns, int64_t terms, const PairTiles& tiles) {
   constexpr double kPackedPerCycle = 5;
   constexpr double kSumsMovedPerCycle = 6;
   constexpr double kCyclesToStart = 400;
@@ -29,11 +29,11 @@ double block_cycles(int64_t rows, int64_t columns, int64_t terms, const Bf16Tile
 
 // Sizes of whole tiles that cut `lines` about evenly, from at most `longest` down to one tile.
 Dims block_sizes(int64_t lines, int64_t longest) {
-  const int64_t tiles = ceil_div(lines, kBf16TileLines);
+  const int64_t tiles = ceil_div(lines, kPairTileLines);
   Dims sizes;
-  for (int64_t size = std::min(tiles, longest / kBf16TileLines); size > 0; --size) {
+  for (int64_t size = std::min(tiles, longest / kPairTileLines); size > 0; --size) {
     size = ceil_div(tiles, ceil_div(tiles, size));
-    sizes.push_back(size * kBf16TileLines);
+    sizes.push_back(size * kPairTileLines);
   }
   return sizes;
 }
@@ -45,28 +45,28 @@ Offsets offsets_of(const std::vector<Axis>& axes, int64_t Axis::* array, int64_t
   return {std::move(steps), longest};
 }
 
-class Bf16Dot final : public Routine {
+class PairDot final : public Routine {
  public:
-  Bf16Dot(const Bf16Blocking& blocking, const Bf16Tiles& tiles, const Machine& machine)
+  PairDot(const PairBlocking& blocking, const PairTiles& tiles, const Machine& machine)
       : blocking_(blocking),
         tiles_(tiles),
-        moves_(STRETTO_FOR_ISA(machine.isa, bf16_moves)()),
+        moves_(STRETTO_FOR_ISA(machine.isa, pair_moves)(tiles.operand_type)),
         rows_(elements_of(blocking.axes.rows)),
         columns_(elements_of(blocking.axes.columns)),
         terms_(elements_of(blocking.axes.terms)),
         workers_(blocking.tasks > 1 ? machine.threads : 1),
         level_sums_(blocking.block_rows * blocking.block_columns),
-        panel_words_(ceil_div(std::min(terms_, kLeafTerms), kBf16DotBlock) * kBf16BlockWords) {
+        panel_words_(ceil_div(std::min(terms_, kLeafTerms), kBf16DotBlock) * kPairBlockWords) {
     const Arrangement& axes = blocking.axes;
     const Lines rows = {axes.rows, blocking.block_rows};
     const Lines columns = {axes.columns, blocking.block_columns};
     const Lines terms = {axes.terms, kLeafTerms};
-    left_ = matrices_of(&Axis::left, kOperandBytes, rows, terms);
-    right_ = matrices_of(&Axis::right, kOperandBytes, columns, terms);
+    left_ = matrices_of(&Axis::left, byte_width(tiles.operand_type), rows, terms);
+    right_ = matrices_of(&Axis::right, byte_width(tiles.operand_type), columns, terms);
     result_ = matrices_of(&Axis::result, kResultBytes, rows, columns);
     packed_left_ = own_.add(panel_words_ * 4);
-    packed_right_ = own_.add(blocking.block_columns / kBf16TileLines * panel_words_ * 4);
-    tile_ = own_.add(kBf16TileSums * kResultBytes);
+    packed_right_ = own_.add(blocking.block_columns / kPairTileLines * panel_words_ * 4);
+    tile_ = own_.add(kPairTileSums * kResultBytes);
     const int64_t levels = std::bit_width<uint64_t>(ceil_div(terms_, kLeafTerms) - 1);
     waiting_ = own_.add(levels * level_sums_ * kResultBytes);
   }
@@ -100,8 +100,8 @@ class Bf16Dot final : public Routine {
 
   // The operands' terms are not yet filled in.
   struct Block {
-    Bf16Lines left, right;
-    Bf16Results result;
+    PairLines left, right;
+    PairResults result;
     std::byte* scratch;
   };
 
@@ -131,7 +131,7 @@ class Bf16Dot final : public Routine {
     const auto operand = [&](const Matrices& matrices, const void* array, int64_t first, int64_t count) {
       const Offsets::Window lines = matrices.outer.window(first, count, scratch);
       const std::byte* data = static_cast<const std::byte*>(array) + matrices.batches.at(batch) + lines.base;
-      return Bf16Lines{data, lines.table, nullptr, count, 0};
+      return PairLines{data, lines.table, nullptr, count, 0};
     };
     const Offsets::Window result_rows = result_.outer.window(row, rows, scratch);
     const Offsets::Window result_columns = result_.inner.window(column, columns, scratch);
@@ -151,22 +151,22 @@ class Bf16Dot final : public Routine {
 
   // The packed right stays in the L2 cache, and one tile's rows of the left in the L1.
   void sum_leaf(const Block& block, const Subtree& leaf) const {
-    const auto tile_of = [](const Bf16Lines& all, const Offsets::Window& terms, int64_t count, int64_t line) {
-      return Bf16Lines{all.data + terms.base, all.lines + line, terms.table,
-                       std::min(kBf16TileLines, all.line_count - line), count};
+    const auto tile_of = [](const PairLines& all, const Offsets::Window& terms, int64_t count, int64_t line) {
+      return PairLines{all.data + terms.base, all.lines + line, terms.table,
+                       std::min(kPairTileLines, all.line_count - line), count};
     };
     auto* left = reinterpret_cast<uint32_t*>(block.scratch + packed_left_);
     const auto panel = [&](int64_t column) {
-      return reinterpret_cast<uint32_t*>(block.scratch + packed_right_) + column / kBf16TileLines * panel_words_;
+      return reinterpret_cast<uint32_t*>(block.scratch + packed_right_) + column / kPairTileLines * panel_words_;
     };
     const Offsets::Window left_terms = left_.inner.window(leaf.first, leaf.terms, block.scratch);
     const Offsets::Window right_terms = right_.inner.window(leaf.first, leaf.terms, block.scratch);
-    for (int64_t column = 0; column < block.right.line_count; column += kBf16TileLines) {
+    for (int64_t column = 0; column < block.right.line_count; column += kPairTileLines) {
       moves_.pack_right(tile_of(block.right, right_terms, leaf.terms, column), tiles_.pairing, panel(column));
     }
-    for (int64_t row = 0; row < block.left.line_count; row += kBf16TileLines) {
+    for (int64_t row = 0; row < block.left.line_count; row += kPairTileLines) {
       moves_.pack_left(tile_of(block.left, left_terms, leaf.terms, row), tiles_.pairing, left);
-      for (int64_t column = 0; column < block.right.line_count; column += kBf16TileLines) {
+      for (int64_t column = 0; column < block.right.line_count; column += kPairTileLines) {
         sum_tile(block, leaf, left, panel(column), row, column);
       }
     }
@@ -176,7 +176,7 @@ class Bf16Dot final : public Routine {
                 int64_t column) const {
     const auto waiting = [&](int64_t level) {
       return reinterpret_cast<float*>(block.scratch + waiting_) + level * level_sums_ + row * blocking_.block_columns +
-             column * kBf16TileLines;
+             column * kPairTileLines;
     };
     const bool is_last = leaf.first + leaf.terms == terms_;
     auto* tile = reinterpret_cast<float*>(block.scratch + tile_);
@@ -186,15 +186,15 @@ class Bf16Dot final : public Routine {
       moves_.add_tiles(waiting(leaf.waiting - join), tile, join == leaf.joins ? total : tile);
     }
     if (!is_last) return;
-    const Bf16Results& all = block.result;
+    const PairResults& all = block.result;
     moves_.store_tile(tile,
-                      {all.data, all.rows + row, all.columns + column, std::min(kBf16TileLines, all.row_count - row),
-                       std::min(kBf16TileLines, all.column_count - column)});
+                      {all.data, all.rows + row, all.columns + column, std::min(kPairTileLines, all.row_count - row),
+                       std::min(kPairTileLines, all.column_count - column)});
   }
 
-  const Bf16Blocking blocking_;
-  const Bf16Tiles& tiles_;
-  const Bf16Moves moves_;
+  const PairBlocking blocking_;
+  const PairTiles& tiles_;
+  const PairMoves moves_;
   const int64_t rows_, columns_, terms_, workers_;
   const int64_t level_sums_, panel_words_;
   ScratchLayout own_;  // each worker's
@@ -204,11 +204,11 @@ class Bf16Dot final : public Routine {
 
 }  // namespace
 
-Bf16Blocking choose_bf16_blocking(const Contraction& contraction, const Bf16Tiles& tiles, const Machine& machine) {
-  Bf16Blocking best;
+PairBlocking choose_pair_blocking(const Contraction& contraction, const PairTiles& tiles, const Machine& machine) {
+  PairBlocking best;
   // Columns run along the result's densest axis.
   best.swap_operands = !contraction.outputs.empty() && contraction.outputs.back().right == 0;
-  const Microkernels& kernels = *STRETTO_FOR_ISA(machine.isa, microkernels)(ElementType::kBF16);
+  const Microkernels& kernels = *STRETTO_FOR_ISA(machine.isa, microkernels)(tiles.operand_type);
   best.axes = arrange(contraction, {.swap_operands = best.swap_operands}, kernels).value();
   best.cycles = INFINITY;
   const int64_t batches = elements_of(best.axes.batches);
@@ -219,8 +219,8 @@ Bf16Blocking choose_bf16_blocking(const Contraction& contraction, const Bf16Tile
   // The packed right and a level of waiting sums may each fill a quarter of the cache.
   constexpr int64_t kMostLines = 1024;
   const int64_t room = machine.l2_bytes / 4;
-  const auto lines_that_fit = [&](int64_t bytes) { return std::clamp(room / bytes, kBf16TileLines, kMostLines); };
-  for (int64_t block_columns : block_sizes(columns, lines_that_fit(kLeafTerms * kOperandBytes))) {
+  const auto lines_that_fit = [&](int64_t bytes) { return std::clamp(room / bytes, kPairTileLines, kMostLines); };
+  for (int64_t block_columns : block_sizes(columns, lines_that_fit(kLeafTerms * kPackedTermBytes))) {
     const int64_t tallest = terms > kLeafTerms ? lines_that_fit(block_columns * kResultBytes) : kMostLines;
     for (int64_t block_rows : block_sizes(rows, tallest)) {
       const int64_t blocks = batches * ceil_div(rows, block_rows) * ceil_div(columns, block_columns);
@@ -239,12 +239,12 @@ Bf16Blocking choose_bf16_blocking(const Contraction& contraction, const Bf16Tile
   return best;
 }
 
-bool is_quicker(const Bf16Blocking& blocking, const DotChoice& choice, const Machine& machine) {
+bool is_quicker(const PairBlocking& blocking, const DotChoice& choice, const Machine& machine) {
   return blocking.cycles < choice.cycles / real(useful_threads(choice.cycles, machine));
 }
 
-std::unique_ptr<Routine> make_bf16_dot(const Bf16Blocking& blocking, const Bf16Tiles& tiles, const Machine& machine) {
-  return std::make_unique<Bf16Dot>(blocking, tiles, machine);
+std::unique_ptr<Routine> make_pair_dot(const PairBlocking& blocking, const PairTiles& tiles, const Machine& machine) {
+  return std::make_unique<PairDot>(blocking, tiles, machine);
 }
 
 }  // namespace stretto::cpu
