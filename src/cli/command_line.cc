@@ -10,6 +10,7 @@
 #include "cli/flag_options.h"
 #include "cli/flags_command.h"
 #include "cli/plan_command.h"
+#include "cli/tune_command.h"
 
 namespace stretto::cli {
 namespace {
@@ -60,6 +61,7 @@ int dispatch(int argc, const char* const* argv) {
   add_command(app, "compile", "Show a program as it is scheduled, and its memory", request)
       ->callback([&] { show_compiled(request); })
       ->add_flag("--metadata", request.metadata, "Show where in the source each instruction came from");
+  add_tune_command(app, request.flags, status);
   add_calibrate_command(app, request.flags);
   add_plan_command(app, request.flags);
   add_flags_command(app, request.flags);

@@ -1,5 +1,7 @@
 #include "pjrt/compile_options.h"
 
+#include <algorithm>
+
 #include <protozero/pbf_reader.hpp>
 
 #include "base/error.h"
@@ -9,6 +11,12 @@ namespace stretto::pjrt {
 namespace {
 
 using protozero::pbf_reader;
+
+constexpr uint32_t kOverride = 7;
+
+[[noreturn]] void fail_as_damaged(const protozero::exception& error) {
+  fail(ErrorCode::kInvalidArgument, "the compile options are damaged: {}", error.what());
+}
 
 std::string override_text(pbf_reader value) {
   enum { kString = 1, kBool, kInteger, kDouble };
@@ -43,10 +51,47 @@ void apply_override(Flags& flags, pbf_reader entry) {
   warn_if_misspelt(name, "compiler_options");
 }
 
+// Sorts, in place, the entries of the map in field `number` of the message that the fields in `path` lead to.
+void sort_map(std::string& bytes, pbf_reader message, std::span<const uint32_t> path, uint32_t number) {
+  std::vector<std::string> entries;
+  char* first = nullptr;
+  const auto flush = [&] {
+    std::ranges::sort(entries);
+    for (const std::string& entry : entries) first = std::ranges::copy(entry, first).out;
+    entries.clear();
+  };
+  for (const char* start = message.data().data(); message.next(); start = message.data().data()) {
+    if (!path.empty() && message.tag() == path[0] &&
+        message.wire_type() == protozero::pbf_wire_type::length_delimited) {
+      sort_map(bytes, message.get_message(), path.subspan(1), number);
+      continue;
+    }
+    const bool is_entry = path.empty() && message.tag() == number;
+    message.skip();
+    if (!is_entry) flush();
+    if (entries.empty()) first = bytes.data() + (start - bytes.data());
+    if (is_entry) entries.emplace_back(start, message.data().data());
+  }
+  flush();
+}
+
 }  // namespace
 
+std::string canonical_options(std::string_view options) {
+  enum : uint32_t { kEstimatorOptions = 357, kBackendOptions = 500 };
+  constexpr uint32_t kDebugOptions[] = {3, 3};
+  std::string bytes(options);
+  try {
+    sort_map(bytes, pbf_reader(bytes), {}, kOverride);
+    for (uint32_t number : {kEstimatorOptions, kBackendOptions})
+      sort_map(bytes, pbf_reader(bytes), kDebugOptions, number);
+  } catch (const protozero::exception& error) {
+    fail_as_damaged(error);
+  }
+  return bytes;
+}
+
 Flags apply_compile_options(Flags flags, std::string_view options) {
-  enum { kOverride = 7 };
   try {
     apply_debug_options(flags, options);
     for (pbf_reader reader(options.data(), options.size()); reader.next();) {
@@ -57,7 +102,7 @@ Flags apply_compile_options(Flags flags, std::string_view options) {
       }
     }
   } catch (const protozero::exception& error) {
-    fail(ErrorCode::kInvalidArgument, "the compile options are damaged: {}", error.what());
+    fail_as_damaged(error);
   }
   return flags;
 }

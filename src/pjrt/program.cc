@@ -50,9 +50,9 @@ Dims consumed_parameters(const Computation& entry, const Signature& signature) {
 
 ProgramHandle* load(Client& client, const StoredProgram& stored) {
   auto program = std::make_shared<Program>();
-  program->options = stored.options;
-  const Flags& flags = program->flags = apply_compile_options(client.flags, stored.options);
-  program->fingerprint = fmt::format("{:016x}", hash_combine(checksum(stored.source), checksum(stored.options)));
+  program->options = canonical_options(stored.options);
+  const Flags& flags = program->flags = apply_compile_options(client.flags, program->options);
+  program->fingerprint = fmt::format("{:016x}", hash_combine(checksum(stored.source), checksum(program->options)));
 
   const DeviceOptions options = read_device_options(stored.options);
   Signature signature;
