@@ -220,6 +220,10 @@ std::vector<Launched> Device::launch_together(const Ensemble& ensemble, std::spa
       work();
     }
   }
+  // An error left in an event would be raised again as JAX exits, and keep it from leaving its job in good order.
+  for (int i = 0; !at_once && !is_queued && i < count; ++i) {
+    if (const Outcome& failure = launched[i].done->wait()) throw Error(*failure);
+  }
   return launched;
 }
 

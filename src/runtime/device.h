@@ -68,7 +68,7 @@ class Device {
   // A program that runs at once throws its errors. Any other leaves them in `done` and its results.
   Launched launch(LaunchRequest launch);
   // The same for a partitioned program, with one device and one request for each member of the ensemble, in its order.
-  // Any thread may call it. If the program has transfers, it returns when all have run.
+  // Any thread may call it. If the program has transfers, it returns when all have run, and throws their errors.
   static std::vector<Launched> launch_together(const Ensemble& ensemble, std::span<Device* const> devices,
                                                std::vector<LaunchRequest> launches);
 
