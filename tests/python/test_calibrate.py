@@ -42,7 +42,7 @@ def test_it_stores_tables_and_plots_where_compiles_find_them(tmp_path, run_pytho
     variables = {"STRETTO_CALIBRATION_DIR": tmp_path, "JAX_NUM_CPU_DEVICES": 2}
     assert run_python(code, **variables) == "64"
     (folder / "gemms.txtpb").write_text("entries {")
-    assert "gemms.txtpb:" in run_python(code, **variables)
+    assert re.search("gemms.txtpb.* line 1", run_python(code, **variables))
     child = calibrate(tmp_path, "gemms")
     assert (child.returncode, "replacing a calibration that cannot be read" in child.stderr) == (0, True)
 
