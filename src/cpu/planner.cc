@@ -14,15 +14,30 @@ namespace {
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 constexpr double kStepSeconds = 10e-9;
 
-// The CPU's side of one computation's tasks. Constructing it lowers the fusions and groups them; once the tree is
-// scheduled, `build` makes the steps.
+// The CPU's side of one computation's tasks. Constructing it lowers the fusions and groups them, and
+// `prepare_launches` gives the groups their memory. Once the tree is scheduled, `build` makes the steps.
 class Planner {
  public:
   Planner(TaskTree& tree, const Context& context)
       : tree_(tree), context_(context), parts_(tree.jobs.size()), sequence_(std::make_unique<Sequence>()) {
     for (int task = 0; task < parts_.size(); ++task) prepare(task);
     group_tasks(tree_, [&](const std::vector<int>& tasks) { return share_tiles(tasks); });
-    prepare_launches();
+  }
+
+  // It may be called again, with the groups in another order or another tuner. `context` must outlive `build`.
+  void prepare_launches(const Context& context) {
+    const TaskOrder& order = tree_.order;
+    std::vector<size_t> last_read(tree_.graph.values.size());
+    for (size_t time = 0; time < order.size(); ++time) {
+      for (int task : order[time]) {
+        for (int value : tree_.graph.tasks[task].reads) last_read[value] = time;
+      }
+    }
+    for (const TaskResult& result : tree_.graph.results) last_read[result.value] = order.size();
+    for (size_t time = 0; time < order.size(); ++time) {
+      prepare_group(order[time], [&](int value) { return last_read[value] <= time; }, context);
+      for (const auto& body : parts_[order[time][0]].bodies) body->prepare_launches(context);
+    }
   }
 
   std::unique_ptr<Sequence> build() {
@@ -121,36 +136,29 @@ class Planner {
     return plan_tiles(footprints, context_.tile_target()).has_value();
   }
 
-  // Whether a value stays inside its group does not depend on the order of the groups.
-  void prepare_launches() {
-    TaskGraph& graph = tree_.graph;
-    const TaskOrder& order = tree_.order;
-    std::vector<size_t> last_read(graph.values.size());
-    for (size_t time = 0; time < order.size(); ++time) {
-      for (int task : order[time]) {
-        for (int value : graph.tasks[task].reads) last_read[value] = time;
-      }
-    }
-    for (const TaskResult& result : graph.results) last_read[result.value] = order.size();
-
-    for (size_t time = 0; time < order.size(); ++time) {
-      const std::vector<int>& group = order[time];
-      const auto stays_inside = [&](int value) { return last_read[value] <= time; };
-      Part& first = parts_[group[0]];
-      if (group.size() > 1 && first.shares_tiles) {
-        std::vector<Work*> stages;
-        for (int task : group) stages.push_back(parts_[task].works.data());
-        first.launches.emplace_back(stages, stays_inside, context_);
-      } else {
-        for (Work& work : first.works) first.launches.emplace_back(std::vector{&work}, stays_inside, context_);
-      }
-      int64_t scratch_bytes = 0;
+  void prepare_group(const std::vector<int>& group, const std::function<bool(int)>& stays_inside,
+                     const Context& context) {
+    Part& first = parts_[group[0]];
+    std::vector<TaskValue>& values = tree_.graph.values;
+    const auto mark_private_values = [&](TaskValue::Kind kind) {
       for (const LaunchBuilder& launch : first.launches) {
-        scratch_bytes = std::max(scratch_bytes, launch.scratch_bytes());
-        for (int value : launch.private_values()) graph.values[value].kind = TaskValue::Kind::kPrivate;
+        for (int value : launch.private_values()) values[value].kind = kind;
       }
-      if (scratch_bytes > 0) first.scratch = tree_.add_output(group[0], scratch_bytes);
+    };
+    mark_private_values(TaskValue::Kind::kTemporary);
+    first.launches.clear();
+    if (group.size() > 1 && first.shares_tiles) {
+      std::vector<Work*> stages;
+      for (int task : group) stages.push_back(parts_[task].works.data());
+      first.launches.emplace_back(stages, stays_inside, context);
+    } else {
+      for (Work& work : first.works) first.launches.emplace_back(std::vector{&work}, stays_inside, context);
     }
+    mark_private_values(TaskValue::Kind::kPrivate);
+    int64_t scratch_bytes = 0;
+    for (const LaunchBuilder& launch : first.launches) scratch_bytes = std::max(scratch_bytes, launch.scratch_bytes());
+    if (first.scratch < 0 && scratch_bytes > 0) first.scratch = tree_.add_output(group[0], 0);
+    if (first.scratch >= 0) values[first.scratch].bytes = scratch_bytes;
   }
 
   void add_copies(const std::vector<Copy>& copies) {
@@ -248,10 +256,21 @@ Plan plan(Computation& computation, const Dims& donated_parameters, std::string_
   };
   const std::unique_ptr<TaskTree> tree = build_tasks(computation, donated_parameters, trip_count);
   if (tree->has_collectives) price_tasks(*tree, model, flags, kAssumedTrips);
-  Planner planner(*tree, context);
+  // The schedule is made for untuned kernels, since processes may tune differently and must agree on it.
+  Context untuned = context;
+  untuned.tuner = nullptr;
+  Planner planner(*tree, untuned);
+  planner.prepare_launches(untuned);
   ScheduleLog log = order_for_memory(*tree, flags, device_capacity(model, flags));
   order_for_overlap(*tree, flags, Effort::kFull, log);
   check_fits(*tree, log, flags, name);
+  if (context.tuner != nullptr) {
+    for (const Context* choice : std::initializer_list<const Context*>{&context, &untuned}) {
+      planner.prepare_launches(*choice);
+      for_each_tree(*tree, plan_buffers);
+      if (peak_bytes(*tree) <= log.capacity_bytes) break;
+    }
+  }
 
   Plan result{planner.build(), write_back(*tree, computation)};
   if (!flags.dump_to.empty() || flags.dump_as_text) result.memory_report = memory_report(*tree, log, flags);

@@ -109,6 +109,27 @@ std::vector<int> places_in(const std::vector<int>& order) {
   return places;
 }
 
+void shift(const Dependencies& graph, NodeOrder& order, int from, int to) {
+  const auto& tied = to < from ? graph.after : graph.before;
+  const int direction = to < from ? -1 : 1;
+  std::vector<int> moving;
+  std::vector<bool> is_moving(order.size());
+  int vacant = from;
+  for (int place = from; place != to + direction; place += direction) {
+    const int node = order[place];
+    if (place == from || std::ranges::any_of(tied[node], [&](int other) { return is_moving[other]; })) {
+      is_moving[moving.emplace_back(node)] = true;
+    } else {
+      order[vacant] = node;
+      vacant += direction;
+    }
+  }
+  for (int node : moving) {
+    order[vacant] = node;
+    vacant += direction;
+  }
+}
+
 TaskOrder reordered(const TaskOrder& groups, const NodeOrder& order) {
   TaskOrder result;
   result.reserve(order.size());

@@ -26,6 +26,9 @@ std::vector<int> sorted_by(const std::vector<double>& keys);
 // By node: its place in `order`.
 std::vector<int> places_in(const std::vector<int>& order);
 
+// Moves the node at one place towards another, along with those in between that it cannot pass.
+void shift(const Dependencies& graph, NodeOrder& order, int from, int to);
+
 TaskOrder reordered(const TaskOrder& groups, const NodeOrder& order);
 
 }  // namespace stretto

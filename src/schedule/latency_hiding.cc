@@ -2,6 +2,7 @@
 
 #include "schedule/random_stream.h"
 #include "schedule/urgency.h"
+#include "schedule/windows.h"
 
 namespace stretto {
 namespace {
@@ -14,6 +15,7 @@ using Kind = Activity::Kind;
 constexpr double kSlowdown = 2, kSlowWeight = 0.03, kFastWeight = 0.03;
 constexpr double kMemoryWeight = 0.001;
 constexpr double kEmptyWindowWeight = 0.01;
+constexpr double kSafeMargin = 4;  // of slack around a transfer, as a multiple of its time
 constexpr double kLeastGain = 1e-5;
 constexpr double kRounding = 1e-12;
 
@@ -50,8 +52,7 @@ class Search {
         spares_(given_peak_ - std::ranges::max(profile_.during)),
         simulator_(forwards_.activities),
         slow_simulator_(forwards_.activities, kSlowdown),
-        fast_simulator_(forwards_.activities, 1 / kSlowdown),
-        moved_(forwards_.graph.size()) {
+        fast_simulator_(forwards_.activities, 1 / kSlowdown) {
     for (int node = 0; node < forwards_.graph.size(); ++node) {
       const int64_t given = profile_.taken[node] > 0 ? profile_.during[node] + spares_ : given_peak_;
       allowed_.push_back(std::max(problem.memory_limit, given));
@@ -74,7 +75,7 @@ class Search {
     }
     try_moves();
     offer_widened(Candidate(best_));
-    leave_slack();
+    fit_windows();
     return {std::move(best_.order), best_.seconds, most_seconds_, evaluations_};
   }
 
@@ -120,18 +121,21 @@ class Search {
     constexpr double kPromising = 1.05;
     offer(candidate);
     if (candidate.excess_bytes > 0 || candidate.seconds > best_.seconds * kPromising) return;
-    for (double reach : {1.0, 4.0}) offer(judge(widened(candidate.order, reach), best_.score));
+    for (double reach : {1.0, kSafeMargin}) offer(judge(widened(candidate.order, reach), best_.score));
   }
 
-  // A done that the simulator finds just in time makes a real device wait for every hiccup of its peers. Later ones are
-  // worth a little memory.
-  void leave_slack() {
-    for (double reach : {4.0, 2.0}) {
-      Candidate later = judge(defer_dones(forwards_, best_.order, reach));
-      if (later.seconds > best_.seconds * (1 + kRounding) || later.score > best_.score * (1 + kMemoryWeight / 2))
-        continue;
-      best_ = std::move(later);
-      return;
+  // A done long after its transfer only holds on to memory. But one that the simulator finds just in time makes a real
+  // device wait for every hiccup of its peers, so some slack is worth a little memory.
+  void fit_windows() {
+    const auto take = [&](NodeOrder order, double tolerance) {
+      Candidate other = judge(std::move(order));
+      if (other.seconds > best_.seconds * (1 + kRounding) || other.score > best_.score * (1 + tolerance)) return false;
+      best_ = std::move(other);
+      return true;
+    };
+    take(advance_dones(forwards_, best_.order, kSafeMargin), kRounding);
+    for (double reach : {kSafeMargin, kSafeMargin / 2}) {
+      if (take(defer_dones(forwards_, best_.order, reach), kMemoryWeight / 2)) return;
     }
   }
 
@@ -225,44 +229,22 @@ class Search {
     const int any = random_.below(order.size());
     switch (random_.below(stall < 0 ? 2 : 5)) {
       case 0:
-        shift(order, any, std::max(any - distance, 0));
+        shift(forwards_.graph, order, any, std::max(any - distance, 0));
         break;
       case 1:
-        shift(order, any, std::min(any + distance, last));
+        shift(forwards_.graph, order, any, std::min(any + distance, last));
         break;
       case 2:  // wait later
-        shift(order, stall, std::min(stall + distance, last));
+        shift(forwards_.graph, order, stall, std::min(stall + distance, last));
         break;
       case 3:  // fill the wait
-        shift(order, std::min(stall + distance, last), stall);
+        shift(forwards_.graph, order, std::min(stall + distance, last), stall);
         break;
       default:  // start sooner
         const auto start = static_cast<int>(position_of(order, forwards_.activities[order[stall]].partner));
-        shift(order, start, std::max(start - distance, 0));
+        shift(forwards_.graph, order, start, std::max(start - distance, 0));
     }
     return random_.below(2) == 0 ? order : widened(order, random_.below(2) == 0 ? 1 : 1e6);
-  }
-
-  // Moves the node at one place towards another, along with those in between that it cannot pass.
-  void shift(NodeOrder& order, int from, int to) {
-    const bool is_earlier = to < from;
-    const auto& tied = is_earlier ? forwards_.graph.after : forwards_.graph.before;
-    const int direction = is_earlier ? -1 : 1;
-    std::vector<int> moving;
-    int vacant = from;
-    for (int place = from; place != to + direction; place += direction) {
-      const int node = order[place];
-      if (place == from || std::ranges::any_of(tied[node], [&](int other) { return moved_[other] != 0; })) {
-        moved_[moving.emplace_back(node)] = 1;
-      } else {
-        order[vacant] = node;
-        vacant += direction;
-      }
-    }
-    for (int node : moving) {
-      moved_[order[vacant] = node] = 0;
-      vacant += direction;
-    }
   }
 
   const HidingProblem& problem_;
@@ -274,7 +256,6 @@ class Search {
   Dims allowed_;  // by node
   Simulator simulator_, slow_simulator_, fast_simulator_;
   RandomStream random_;
-  std::vector<uint8_t> moved_;
   bool is_bounded_ = false;
   double most_seconds_ = kNever;
   Candidate best_;

@@ -34,7 +34,4 @@ struct MemoryBound {
 NodeOrder list_schedule(const Workload& workload, const std::vector<int>& by_urgency, const ListRule& rule,
                         const MemoryBound& bound = {});
 
-// Moves each done past as much work as `reach` times its transfer takes, or up to the first node that needs it.
-NodeOrder defer_dones(const Workload& workload, const NodeOrder& order, double reach);
-
 }  // namespace stretto

@@ -30,11 +30,6 @@ void time_order(TaskTree& tree) {
   if (tree.is_priced) tree.totals = simulate(dependencies_of(tree, tree.order), activities_of(tree, tree.order));
 }
 
-void plan_buffers(TaskTree& tree) {
-  size_scratch(tree);
-  tree.buffers = assign_buffers(tree.graph, tree.order, tree.is_loop_body);
-}
-
 void adopt(TaskTree& tree, TaskOrder order) {
   tree.order = std::move(order);
   plan_buffers(tree);
@@ -229,6 +224,11 @@ class OverlapAttempts {
 
 }  // namespace
 
+void plan_buffers(TaskTree& tree) {
+  size_scratch(tree);
+  tree.buffers = assign_buffers(tree.graph, tree.order, tree.is_loop_body);
+}
+
 int64_t device_capacity(const CostModel& model, const Flags& flags) {
   return flags.memory_limit_bytes > 0 ? flags.memory_limit_bytes : model.device_memory_bytes();
 }
@@ -237,8 +237,12 @@ ScheduleLog order_for_memory(TaskTree& tree, const Flags& flags, int64_t capacit
   ScheduleLog log{.capacity_bytes = capacity_bytes, .fixed_bytes = fixed_bytes(tree)};
   const int64_t room = std::max<int64_t>(capacity_bytes - log.fixed_bytes, 0);
   log.limit_bytes = scaled(room, flags.memory_limit_percent / 100.0);
-  for (const bool every_byte_counts : {false, true}) {
-    for_each_tree(tree, [&](TaskTree& part) { choose_memory_order(part, flags.memory_scheduler, every_byte_counts); });
+  // A stored program forgets that it was given the default, so that must not decide an order that processes share.
+  const bool was_asked = flags.sources.contains("xla_memory_scheduler") && !tree.has_collectives;
+  for (const bool is_tight : {false, true}) {
+    for_each_tree(tree, [&](TaskTree& part) {
+      choose_memory_order(part, flags.memory_scheduler, is_tight || was_asked || part.has_collectives);
+    });
     if (flags.memory_scheduler != "kDefault" || tree.buffers.arena_bytes <= std::min(log.limit_bytes, room)) break;
   }
   for_each_tree(tree, time_order);

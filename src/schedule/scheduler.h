@@ -28,6 +28,9 @@ struct ScheduleLog {
 // --stretto_memory_limit_bytes, or else the model's.
 int64_t device_capacity(const CostModel& model, const Flags& flags);
 
+// Of one computation in its present order, once its bodies have theirs.
+void plan_buffers(TaskTree& tree);
+
 // Every computation of the tree must have its groups.
 ScheduleLog order_for_memory(TaskTree& tree, const Flags& flags, int64_t capacity_bytes);
 

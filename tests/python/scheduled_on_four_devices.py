@@ -145,12 +145,18 @@ def test_limit_on_collectives_in_flight(build):
 
 
 def test_a_slower_network_gets_more_work_between_start_and_done(build):
+    @on_mesh
+    def beside_a_chain(x):
+        y, moved = jnp.tile(x, (8, 1)), lax.all_gather(x, "x", tiled=True)
+        for _ in range(24):
+            y = jnp.sort(jnp.tanh(y), axis=0)
+        return y[:512] + moved
+
     def window(rate):
         options = f"partition_size=1,nic_speed_gbps={rate}"
-        compiled = build(every_kind, xla_gpu_analytical_latency_estimator_options=options)
-        return sum(compiled.window(kind) for kind in KINDS)
+        return build(beside_a_chain, xla_gpu_analytical_latency_estimator_options=options).window("all-gather")
 
-    assert window(0.05) > window(50)
+    assert window(0.05) > window(50) > 0
 
 
 def test_the_memory_limit_holds_overlap_back(build):
@@ -182,6 +188,10 @@ def test_memory_schedulers(build):
         assert peaks[name] == compiled.temporaries
     assert len(set(peaks.values())) > 1
     assert peaks["kBrkga"] <= peaks["kDefault"] <= min(peaks["kList"], peaks["kDfs"], peaks["kPostOrder"])
+
+
+def test_tuning_leaves_the_schedule_alone(build):
+    assert build(every_kind, xla_gpu_autotune_level=1).text == build(every_kind).text
 
 
 def test_a_program_that_cannot_fit_names_its_buffers_and_the_remedies(build):

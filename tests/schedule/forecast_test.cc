@@ -141,9 +141,8 @@ TEST(Forecast, TheDefaultTakesTheBestMemoryOrderAndTheSearchIsNeverWorse) {
   for (int i = 0; i < 20; ++i) {
     const Module module = parse_hlo(entry_of(random_lines(random, 40, 12, 100'000)));
     const auto peak = [&](std::string_view scheduler) {
-      const Flags flags = flags_of(fmt::format(
-          "--xla_memory_scheduler={} --xla_tpu_enable_latency_hiding_scheduler=false --stretto_memory_limit_bytes=1",
-          scheduler));
+      const Flags flags =
+          flags_of(fmt::format("--xla_memory_scheduler={} --xla_tpu_enable_latency_hiding_scheduler=false", scheduler));
       return forecast(*module.entry, ElementPrices(), flags).scheduled.peak_bytes;
     };
     EXPECT_LE(peak("kDefault"), std::min({peak("kList"), peak("kDfs"), peak("kPostOrder")}));

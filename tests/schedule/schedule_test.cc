@@ -21,13 +21,16 @@ TaskOrder ungrouped(const TaskGraph& graph) {
   return order_tasks(graph, [](const std::vector<int>&) { return false; });
 }
 
-TEST(Arena, NothingLiveOverlapsAndMemoryIsReused) {
+class Arenas : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(SmallAndLarge, Arenas, testing::Values(9'000, 9'000'000));
+
+TEST_P(Arenas, NothingLiveOverlapsAndMemoryIsReused) {
   std::mt19937 random(1);
   std::vector<Lifetime> lifetimes;
   int64_t total = 0;
   for (int i = 0; i < 300; ++i) {
     const auto first = static_cast<int>(random() % 100);
-    lifetimes.push_back({static_cast<int64_t>(random() % 9000), first, first + static_cast<int>(random() % 10)});
+    lifetimes.push_back({static_cast<int64_t>(random() % GetParam()), first, first + static_cast<int>(random() % 10)});
     total += lifetimes.back().bytes;
   }
   const ArenaLayout layout = lay_out_arena(lifetimes);
@@ -40,6 +43,14 @@ TEST(Arena, NothingLiveOverlapsAndMemoryIsReused) {
                   layout.offsets[b] + lifetimes[b].bytes <= layout.offsets[a]);
     }
   }
+}
+
+TEST(Arena, LargeBuffersArePackedCloserThanTheirOrderInTimeWould) {
+  constexpr int64_t kMiB = 1 << 20;
+  // By time, the second leaves a gap that is too small for the third.
+  const ArenaLayout layout = lay_out_arena({{4 * kMiB, 0, 1}, {kMiB, 1, 3}, {5 * kMiB, 2, 3}});
+  EXPECT_EQ(layout.bytes, layout.live_bytes);
+  EXPECT_EQ(layout.bytes / kMiB, 6);
 }
 
 TEST(Order, AReaderMovesAheadOfAnUpdateWhichThenNeedsNoCopy) {
