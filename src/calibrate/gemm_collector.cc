@@ -89,17 +89,22 @@ std::vector<Types> gemm_type_grid(bool quick) {
   return grid;
 }
 
-// An addition of arrays far larger than the caches, on all cores, and a polynomial of a small array, on one.
+// Additions of arrays that fill each level of the memory, and a polynomial of a small array.
 void measure_core_rates(const Session& session, DeviceRates& device) {
   constexpr int64_t kStreamedBytes = 128 << 20, kCachedElements = 16 << 10, kTerms = 32;
-  if (3 * kStreamedBytes <= session.memory_bytes) {
-    const Shape large = {kF32, {kStreamedBytes / 4}};
-    Module sum = program({large, large}, [](Builder& builder, const Builder::Values& operands) {
+  const auto bytes_per_second = [](int64_t bytes, const Flags& flags) {
+    const Shape array = {kF32, {bytes / 4}};
+    Module sum = program({array, array}, [](Builder& builder, const Builder::Values& operands) {
       return builder.binary(Opcode::kAdd, operands[0], operands[1]);
     });
-    device.memory_bytes_per_second =
-        3.0 * kStreamedBytes / time_program(std::move(sum), session.flags, 1) / session.machine.threads;
-  }
+    return 3.0 * static_cast<double>(bytes) / time_program(std::move(sum), flags, 1);
+  };
+  Flags one_core = session.flags;
+  one_core.threads = 1;
+  if (3 * kStreamedBytes <= session.memory_bytes)
+    device.memory_bytes_per_second = bytes_per_second(kStreamedBytes, session.flags) / session.machine.threads;
+  device.cache_bytes_per_second = bytes_per_second(session.machine.l2_bytes / 8, one_core);
+  device.shared_cache_bytes_per_second = bytes_per_second(session.machine.l2_bytes, one_core);
   Module polynomial = program({{kF32, {kCachedElements}}}, [](Builder& builder, const Builder::Values& operands) {
     Builder::Value x = operands[0], value = x;
     for (int term = 0; term < kTerms; ++term) {
@@ -107,8 +112,6 @@ void measure_core_rates(const Session& session, DeviceRates& device) {
     }
     return value;
   });
-  Flags one_core = session.flags;
-  one_core.threads = 1;
   device.vector_bytes = session.machine.vector_bytes();
   const double operations = 2.0 * kTerms * kCachedElements * 4 / static_cast<double>(device.vector_bytes);
   device.operations_per_second = operations / time_program(std::move(polynomial), one_core, 1);

@@ -17,9 +17,9 @@ std::string Profile::table(int runs, double seconds) const {
   std::sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) { return a.second.seconds > b.second.seconds; });
   std::string text = fmt::format("{:>10} {:>6} {:>7}  {}\n", "time", "share", "calls", "kernel");
   for (const auto& [instruction, total] : rows) {
-    text += fmt::format("{:>10} {:>5.1f}% {:>7}  {} -> {}\n", duration_text(total.seconds / runs),
+    text += fmt::format("{:>10} {:>5.1f}% {:>7}  {} -> {}, named {}\n", duration_text(total.seconds / runs),
                         100 * total.seconds / seconds, total.calls / runs, describe(*instruction),
-                        to_string(instruction->shape));
+                        to_string(instruction->shape), instruction->name);
   }
   return text + fmt::format("{:>10} {:>5.1f}% {:>7}  the whole run\n", duration_text(seconds / runs), 100.0, 1);
 }

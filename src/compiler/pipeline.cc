@@ -62,9 +62,7 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   pass("partition", [&] { partition(module, flags); });
   if (!machine) return make_interpreted_executable(std::move(module), subnormals);
 
-  pass("simplify", [&] { simplify(module); });
-  pass("partial-sum-transposer", [&] { transpose_partial_sums(module); });
-  pass("reduce-scatter-creator", [&] { scatter_all_reduces(module); });
+  prepare(module, dumps);
   const std::unique_ptr<CostModel> costs = cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore);
   const std::unique_ptr<Tuner> own_tuner = tuner == nullptr ? tune::make_tuner(flags, stored_code) : nullptr;
   if (own_tuner) tuner = own_tuner.get();
@@ -82,6 +80,13 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   dumps.write("cpu_after_optimizations-buffer-assignment", executable->describe_plan());
   dumps.write("cpu_after_optimizations-memory-usage-report", executable->describe_memory());
   return executable;
+}
+
+void prepare(Module& module, Dumps& dumps, bool lacks_constants) {
+  const auto pass = pass_runner(module, dumps);
+  pass("reduce-scatter-creator", [&] { scatter_all_reduces(module, lacks_constants); });
+  pass("simplify", [&] { simplify(module); });
+  pass("partial-sum-transposer", [&] { transpose_partial_sums(module); });
 }
 
 void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags& flags, Dumps& dumps) {

@@ -36,7 +36,10 @@ struct PassTarget {
 
 PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs);
 
-// The passes from a partitioned and simplified module to one that is ready to be scheduled.
+// The passes after partitioning that no flag or target affects. `lacks_constants` is for a dump that left them out.
+void prepare(Module& module, Dumps& dumps, bool lacks_constants = false);
+
+// The passes from such a module to one that is ready to be scheduled.
 void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags& flags, Dumps& dumps);
 
 }  // namespace stretto

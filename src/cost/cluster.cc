@@ -27,6 +27,9 @@ void fields(DeviceRates& device, Visitor& visit) {
   visit("operations_per_second", device.operations_per_second, kRate);
   visit("memory_bytes_per_second", device.memory_bytes_per_second, kRate);
   visit("launch_seconds", device.launch_seconds, kSeconds);
+  visit("cache_bytes_per_second", device.cache_bytes_per_second, kRate);
+  visit("shared_cache_bytes", device.shared_cache_bytes, kCount);
+  visit("shared_cache_bytes_per_second", device.shared_cache_bytes_per_second, kRate);
   visit("gemm_flops", device.gemm_flops, kRate);
   visit("gemm_efficiency", device.gemm_efficiency, {1e-3, 1});
 }

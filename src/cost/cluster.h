@@ -20,6 +20,10 @@ struct DeviceRates {
   double operations_per_second = 5e9;  // of one core, on whole vectors
   double memory_bytes_per_second = 0;  // of one core on a CPU, and of the device on a GPU
   double launch_seconds = 1e-6;
+  // A CPU's caches: one core's rate from its own, and the size of the one that cores share and a core's rate from that.
+  double cache_bytes_per_second = 110e9;
+  int64_t shared_cache_bytes = 32 << 20;
+  double shared_cache_bytes_per_second = 55e9;
   // Of one core, by the operands' type in HLO's spelling. A type that is missing takes the rate of f32.
   std::map<std::string, double> gemm_flops;
   double gemm_efficiency = 1;  // the share of those peaks that a large GEMM reaches, for when no table says

@@ -7,6 +7,9 @@ namespace {
 
 // The share of a large GEMM's rate that a fused attention kernel is assumed to reach.
 constexpr double kAttentionEfficiency = 0.7;
+// What calling a routine of the CPU's library costs.
+constexpr double kRoutineSeconds = 0.1e-6;
+constexpr int64_t kStreamedRows = 4;
 
 bool is_free(const Instruction& instruction) {
   using enum Opcode;
@@ -15,10 +18,14 @@ bool is_free(const Instruction& instruction) {
   return contains(std::span(kFree), instruction.opcode);
 }
 
+bool is_routine(const Instruction& instruction) {
+  return instruction.is(Opcode::kFusion) && instruction.get<Fusion>().kind == Fusion::Kind::kRoutine;
+}
+
 // What is left of a fusion once its views are taken away, if that is a GEMM.
 std::optional<GemmWork> gemm_in(const Instruction& instruction) {
   if (!instruction.is(Opcode::kFusion)) return gemm_work(instruction);
-  if (instruction.get<Fusion>().kind != Fusion::Kind::kRoutine) return std::nullopt;
+  if (!is_routine(instruction)) return std::nullopt;
   for (const auto& inner : instruction.body().instructions()) {
     if (std::optional<GemmWork> work = gemm_work(*inner)) return work;
   }
@@ -34,7 +41,8 @@ double peak_flops(const DeviceRates& device, ElementType type) {
   return of_one_core * static_cast<double>(device.cores) / (is_complex(type) ? 4 : 1);
 }
 
-KernelPrices::KernelPrices(const Cluster& cluster) : cluster_(cluster) {
+KernelPrices::KernelPrices(const Cluster& cluster, int64_t standing_bytes)
+    : cluster_(cluster), residence_(cluster.device, standing_bytes) {
   std::map<std::string, std::vector<Interpolator::Sample>> samples;
   for (const auto& [size, types, flops_per_second] : *cluster.gemms)
     samples[types].push_back({{1.0 * size.b, 1.0 * size.m, 1.0 * size.n, 1.0 * size.k}, flops_per_second / 2});
@@ -48,30 +56,36 @@ double KernelPrices::on_cores(double one_core_seconds, int64_t cores) const {
 }
 
 double KernelPrices::seconds(const KernelDemand& demand) const {
-  if (demand.operations + demand.memory_bytes + demand.cached_bytes == 0) return 0;
+  if (demand.operations + demand.memory_bytes == 0) return 0;
   const DeviceRates& device = cluster_.device;
   const double sharers = device.is_gpu ? static_cast<double>(device.cores) : 1;
   return on_cores(kernel_seconds(demand, {device.operations_per_second, device.memory_bytes_per_second / sharers}),
                   device.cores);
 }
 
-// A CPU packs the operands and then multiplies them. A GPU streams them in meanwhile.
-double KernelPrices::analytical_seconds(const GemmWork& work, int64_t cores) const {
+// A CPU packs the operands and then multiplies them, unless one is hardly more than a vector. A GPU streams them in.
+double KernelPrices::analytical_seconds(const GemmWork& work, std::optional<double> memory_bytes, int64_t cores) const {
   const DeviceRates& device = cluster_.device;
   const auto [b, m, n, k] = work.size;
   const double of_one_core = peak_flops(device, work.lhs) / static_cast<double>(device.cores) * device.gemm_efficiency;
   const double arithmetic = work.size.flops() / of_one_core;
-  const double bytes =
-      1.0 * b * ((1.0 * m * k + 1.0 * k * n) * byte_width(work.lhs) + 1.0 * m * n * byte_width(work.result));
-  const double memory = bytes / device.memory_bytes_per_second;
-  return on_cores(device.is_gpu ? std::max(arithmetic, memory * static_cast<double>(cores)) : arithmetic + memory,
-                  cores);
+  const auto traffic = [&](int64_t rows, int64_t columns, ElementType type) {
+    const double bytes = 1.0 * b * rows * columns * byte_width(type);
+    return bytes * residence_.weight(bytes, false);
+  };
+  const double memory =
+      memory_bytes.value_or(traffic(m, k, work.lhs) + traffic(k, n, work.rhs) + traffic(m, n, work.result)) /
+      device.memory_bytes_per_second;
+  if (device.is_gpu) return on_cores(std::max(arithmetic, memory * static_cast<double>(cores)), cores);
+  if (std::min(m, n) <= kStreamedRows) return kRoutineSeconds + on_cores(std::max(arithmetic, memory), cores);
+  const int64_t lanes = std::max<int64_t>(device.vector_bytes / std::max(byte_width(work.result), 4), 1);
+  return kRoutineSeconds + on_cores(arithmetic * static_cast<double>(round_up(n, lanes)) / n + memory, cores);
 }
 
 // The table gives the time of the nearest work that it covers, and the analytical model the ratio of the two.
-KernelCost KernelPrices::by_table(const GemmWork& work) const {
+KernelCost KernelPrices::by_table(const GemmWork& work, std::optional<double> memory_bytes) const {
   const DeviceRates& device = cluster_.device;
-  const double analytical = analytical_seconds(work, device.cores);
+  const double analytical = analytical_seconds(work, memory_bytes, device.cores);
   GemmWork covered = work;
   auto table = tables_.end();
   for (ElementType operand : {work.lhs, bit_width(work.lhs) <= 16 ? ElementType::kBF16 : ElementType::kF32}) {
@@ -92,7 +106,8 @@ KernelCost KernelPrices::by_table(const GemmWork& work) const {
     ++axis;
   }
   const int64_t table_cores = cluster_.gemm_table_cores > 0 ? cluster_.gemm_table_cores : device.cores;
-  double seconds = rows.seconds(point, cluster_.interpolation) * analytical / analytical_seconds(covered, table_cores);
+  double seconds =
+      rows.seconds(point, cluster_.interpolation) * analytical / analytical_seconds(covered, std::nullopt, table_cores);
   if (device.is_gpu) {
     // A small GEMM leaves most of a GPU idle, and so takes as long as the smallest that was measured.
     const double floor = work.size == covered.size ? 0 : rows.seconds(rows.least(), cluster_.interpolation);
@@ -101,7 +116,7 @@ KernelCost KernelPrices::by_table(const GemmWork& work) const {
   return {seconds, 0, PriceSource::kTable};
 }
 
-KernelCost KernelPrices::price(const GemmWork& work) const {
+KernelCost KernelPrices::price(const GemmWork& work, std::optional<double> memory_bytes) const {
   const DeviceRates& device = cluster_.device;
   const double flops = work.count * work.size.flops();
   if (flops == 0) return {};
@@ -109,15 +124,18 @@ KernelCost KernelPrices::price(const GemmWork& work) const {
     const double rate = peak_flops(device, work.lhs) * device.gemm_efficiency * kAttentionEfficiency;
     return {device.launch_seconds + flops / rate, flops, PriceSource::kSpecification};
   }
-  const KernelCost one = by_table(work);
+  const KernelCost one = by_table(work, memory_bytes);
   return {work.count * one.seconds, flops, one.source};
 }
 
 KernelCost KernelPrices::price(const Instruction& instruction) const {
   if (is_free(instruction)) return {};
   const std::optional<GemmWork> gemm = gemm_in(instruction);
-  KernelCost cost = gemm ? price(*gemm) : KernelCost{seconds(demand_of(instruction, cluster_.device))};
-  if (!gemm) cost.flops = count_operations(instruction).flops;
+  const KernelDemand demand = demand_of(instruction, cluster_.device, residence_);
+  const bool is_gpu = cluster_.device.is_gpu;
+  KernelCost cost = gemm ? price(*gemm, is_gpu ? std::nullopt : std::optional(demand.memory_bytes))
+                         : KernelCost{seconds(demand), count_operations(instruction).flops};
+  if (!gemm && !is_gpu && is_routine(instruction)) cost.seconds += kRoutineSeconds;
   if (const auto* call = std::get_if<CustomCall>(&instruction.attributes)) {
     const auto given = cluster_.custom_call_seconds.find(call->target);
     if (given != cluster_.custom_call_seconds.end()) return {given->second, cost.flops, PriceSource::kUser};

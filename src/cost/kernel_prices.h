@@ -14,18 +14,21 @@ double peak_flops(const DeviceRates& device, ElementType type);
 
 class KernelPrices {
  public:
-  explicit KernelPrices(const Cluster& cluster);
+  // `standing_bytes` is as for `Residence`.
+  explicit KernelPrices(const Cluster& cluster, int64_t standing_bytes = 0);
 
   KernelCost price(const Instruction& instruction) const;
-  KernelCost price(const GemmWork& work) const;
+  // `memory_bytes` is its traffic, where more is known of that than its sizes.
+  KernelCost price(const GemmWork& work, std::optional<double> memory_bytes = std::nullopt) const;
 
  private:
   double on_cores(double one_core_seconds, int64_t cores) const;
   double seconds(const KernelDemand& demand) const;
-  double analytical_seconds(const GemmWork& work, int64_t cores) const;
-  KernelCost by_table(const GemmWork& work) const;
+  double analytical_seconds(const GemmWork& work, std::optional<double> memory_bytes, int64_t cores) const;
+  KernelCost by_table(const GemmWork& work, std::optional<double> memory_bytes) const;
 
   Cluster cluster_;
+  Residence residence_;
   std::map<std::string, Interpolator> tables_;  // by `gemm_types`
 };
 

@@ -5,6 +5,7 @@
 
 #include "ir/operation_counts.h"
 #include "numerics/elementwise.h"
+#include "numerics/sum_order.h"
 
 namespace stretto {
 namespace {
@@ -15,6 +16,8 @@ using enum Opcode;
 constexpr double kTranscendentalOperations = 10;
 // What a division or a square root costs, in additions.
 constexpr double kSlowOperation = 8;
+// What folding a vector's lanes into one result costs.
+constexpr double kFoldOperations = 12;
 
 double elements_of(const Shape& shape) { return static_cast<double>(shape.result(0).elements()); }
 
@@ -25,6 +28,12 @@ bool is_view(const Instruction& instruction) {
 
 bool fuses_into_users(const Instruction& instruction) {
   return is_view(instruction) || is_elementwise(instruction.opcode);
+}
+
+// Whether each result comes from the lanes of a vector, and not from a lane of its own.
+bool sums_lanes(const Instruction& reduce) {
+  const Dims& dims = reduce.operands[0]->shape.dims;
+  return contains(reduce.dimensions(), std::ssize(dims) - 1) && dims.back() > kLeafLanes;
 }
 
 // The machine operations in the one definition of an element-wise operation.
@@ -55,7 +64,7 @@ double scalar_operations(const Instruction& instruction) {
 
 class Demand {
  public:
-  explicit Demand(const DeviceRates& device) : device_(device) {}
+  Demand(const DeviceRates& device, const Residence& residence) : device_(device), residence_(residence) {}
 
   KernelDemand of_fusion(const Instruction& fusion) {
     const Computation& body = fusion.body();
@@ -64,18 +73,18 @@ class Demand {
     std::vector<double> used(body.size());
     for (const Instruction* result : body.results) {
       used[result->id] = elements_of(result->shape);
-      touch(result->shape, written_elements(*result));
+      write(result->shape, written_elements(*result));
     }
     for (int id = body.size(); id-- > 0;) {
       const Instruction& instruction = *body.instructions()[id];
       const double all = elements_of(instruction.shape);
       const double share = all > 0 && !instruction.shape.is_tuple() ? std::min(used[id] / all, 1.0) : 1;
-      if (instruction.is(kParameter)) touch(instruction.shape, share * all);
+      if (instruction.is(kParameter)) read(*fusion.operands[instruction.position()], share * all);
       demand_.operations += share * operations(instruction);
       for (size_t i = 0; i < instruction.operands.size(); ++i) {
         const bool is_in_place = i == 0 && instruction.is(kDynamicUpdateSlice) && !contains(body.results, &instruction);
-        const double read = is_in_place ? all : read_elements(instruction, i);
-        used[instruction.operands[i]->id] += instruction.is(kBroadcast) ? std::min(used[id], read) : share * read;
+        const double needed = is_in_place ? all : read_elements(instruction, i);
+        used[instruction.operands[i]->id] += instruction.is(kBroadcast) ? std::min(used[id], needed) : share * needed;
       }
     }
     return demand_;
@@ -88,18 +97,18 @@ class Demand {
     bool is_head = true;
     for (size_t i = 0; i < instruction.operands.size(); ++i) {
       const Instruction* source = instruction.operands[i];
-      double read = read_elements(instruction, i);
+      double needed = read_elements(instruction, i);
       while (is_view(*source) && !source->operands.empty()) source = source->operands[0];
-      read = std::min(read, elements_of(source->shape));
+      needed = std::min(needed, elements_of(source->shape));
       if (!fuses_into_users(*source) || !(fuses_into_users(instruction) || instruction.is(kReduce))) {
-        touch(source->shape, read);
-      } else if (read >= elements_of(instruction.shape)) {
+        read(*source, needed);
+      } else if (needed >= elements_of(instruction.shape)) {
         is_head = false;
       }
     }
     for (int i = 0; is_head && i < instruction.shape.result_count(); ++i) {
       const Shape& result = instruction.shape.result(i);
-      touch(result, instruction.shape.is_tuple() ? elements_of(result) : written_elements(instruction));
+      write(result, instruction.shape.is_tuple() ? elements_of(result) : written_elements(instruction));
     }
     return demand_;
   }
@@ -118,11 +127,14 @@ class Demand {
     return elements_of(instruction.is(kScatter) ? instruction.operands.back()->shape : instruction.shape);
   }
 
-  // A small array is likely still in a cache.
-  void touch(const Shape& array, double elements) {
-    const int64_t cache_bytes = device_.cache_bytes * (device_.is_gpu ? 1 : device_.cores);
-    (array.bytes() <= cache_bytes / 4 ? demand_.cached_bytes : demand_.memory_bytes) +=
-        elements * byte_width(array.type);
+  void touch(const Shape& array, double elements, bool is_standing) {
+    demand_.memory_bytes +=
+        elements * byte_width(array.type) * residence_.weight(static_cast<double>(array.bytes()), is_standing);
+  }
+  void write(const Shape& array, double elements) { touch(array, elements, false); }
+  void read(const Instruction& array, double elements) {
+    const Instruction& source = array.is(kReshape) ? *array.operands[0] : array;
+    touch(array.shape, elements, source.is(kParameter) || source.is(kConstant));
   }
 
   double vectors(double elements, ElementType type) const {
@@ -159,7 +171,8 @@ class Demand {
         return vectors(written_elements(instruction), type) * (2 + per_element(instruction.body())) +
                8 * elements_of(instruction.operands[instruction.operands.size() / 2]->shape);
       case kReduce:
-        return vectors(inputs, type) * per_element(instruction.body());
+        return vectors(inputs, type) * (1 + per_element(instruction.body())) +
+               (sums_lanes(instruction) && !is_scalar_ ? kFoldOperations * elements : 0);
       case kCumulative:
         return 12 * vectors(inputs, type);
       case kTopK:
@@ -174,14 +187,33 @@ class Demand {
   }
 
   const DeviceRates& device_;
+  const Residence& residence_;
   KernelDemand demand_;
   bool is_scalar_ = false;
 };
 
 }  // namespace
 
-KernelDemand demand_of(const Instruction& instruction, const DeviceRates& device) {
-  return instruction.is(kFusion) ? Demand(device).of_fusion(instruction) : Demand(device).of_unfused(instruction);
+Residence::Residence(const DeviceRates& device, int64_t standing_bytes) {
+  const auto cache_bytes = static_cast<double>(device.cache_bytes);
+  const double memory_rate = device.memory_bytes_per_second;
+  near_bytes_ = device.is_gpu ? cache_bytes / 4 : cache_bytes * static_cast<double>(device.cores) / 2;
+  near_weight_ =
+      device.is_gpu ? 1 / CoreRates().cache_speedup : std::min(memory_rate / device.cache_bytes_per_second, 1.0);
+  // On a CPU, tiles keep even a large temporary out of memory.
+  far_weight_ = device.is_gpu ? 1 : std::min(memory_rate / device.shared_cache_bytes_per_second, 1.0);
+  // Temporaries and other processes take their part of the shared cache.
+  const double filled = static_cast<double>(standing_bytes) / static_cast<double>(device.shared_cache_bytes);
+  evicted_share_ = std::clamp(2 * filled - 0.5, 0.0, 1.0);
+}
+
+double Residence::weight(double array_bytes, bool is_standing) const {
+  return std::lerp(array_bytes <= near_bytes_ ? near_weight_ : far_weight_, 1, is_standing ? evicted_share_ : 0);
+}
+
+KernelDemand demand_of(const Instruction& instruction, const DeviceRates& device, const Residence& residence) {
+  Demand demand(device, residence);
+  return instruction.is(kFusion) ? demand.of_fusion(instruction) : demand.of_unfused(instruction);
 }
 
 }  // namespace stretto

@@ -25,8 +25,9 @@ Dims islands_of(const Cluster& cluster, const Distribution& distribution) {
 
 class UnifiedModel final : public CostModel {
  public:
-  UnifiedModel(const Cluster& cluster, const Distribution& distribution, Profile profile, bool has_s_curve)
-      : kernels_(cluster),
+  UnifiedModel(const Cluster& cluster, const Distribution& distribution, int64_t standing_bytes, Profile profile,
+               bool has_s_curve)
+      : kernels_(cluster, standing_bytes),
         transfers_(cluster, islands_of(cluster, distribution)),
         profile_(std::move(profile)),
         memory_bytes_(cluster.device.memory_bytes > 0 ? cluster.device.memory_bytes : int64_t{1} << 55),
@@ -70,11 +71,21 @@ std::string_view name_of(PriceSource source) {
   return kNames[static_cast<int>(source)];
 }
 
+ProgramFacts facts_of(const Module& module) {
+  double bytes = 0;
+  for (const auto& instruction : module.entry->instructions()) {
+    if (instruction->is(Opcode::kParameter) || instruction->is(Opcode::kConstant))
+      bytes += static_cast<double>(instruction->shape.bytes());
+  }
+  for (const Instruction* result : module.entry->results) bytes += static_cast<double>(result->shape.bytes());
+  return {module.name, static_cast<int64_t>(std::min(bytes, 1e18))};
+}
+
 std::unique_ptr<CostModel> make_cost_model(const Cluster& cluster, const Distribution& distribution, const Flags& flags,
-                                           std::string_view module_name) {
+                                           const ProgramFacts& program) {
   return std::make_unique<UnifiedModel>(
-      with_flags(cluster, flags), distribution,
-      flags.profile_path.empty() ? Profile() : Profile(flags.profile_path, module_name), flags.unified_cost_model);
+      with_flags(cluster, flags), distribution, program.standing_bytes,
+      flags.profile_path.empty() ? Profile() : Profile(flags.profile_path, program.name), flags.unified_cost_model);
 }
 
 }  // namespace stretto

@@ -11,9 +11,16 @@ namespace stretto {
 // The cluster with the tables, network constants and memory size that the flags give. Throws if one of them is bad.
 Cluster with_flags(Cluster cluster, const Flags& flags);
 
+// What prices depend on, of a program as a whole.
+struct ProgramFacts {
+  std::string name;            // picks the profile from a directory of them
+  int64_t standing_bytes = 0;  // its arguments, constants and results
+};
+
+ProgramFacts facts_of(const Module& module);
+
 // It applies `with_flags` itself, keeps what it needs of its arguments, and may be used from several threads.
-// `module_name` picks the profile from a directory of them.
 std::unique_ptr<CostModel> make_cost_model(const Cluster& cluster, const Distribution& distribution, const Flags& flags,
-                                           std::string_view module_name = {});
+                                           const ProgramFacts& program = {});
 
 }  // namespace stretto

@@ -49,7 +49,7 @@ Cluster nominal_cluster(const Machine& machine) {
   const double f32_flops = machine.isa == Isa::kNeon ? 40e9 : machine.isa == Isa::kAvx2 ? 85e9 : 120e9;
   const double bf16_speedup = machine.bf16_unit == Bf16Unit::kAmx ? 5 : 1;
   cluster.device = {.vector_bytes = machine.vector_bytes(),
-                    .memory_bytes_per_second = 25e9,
+                    .memory_bytes_per_second = 13e9,
                     .gemm_flops = {{"f32", f32_flops}, {"f64", f32_flops / 2}, {"bf16", f32_flops * bf16_speedup}},
                     .gemm_efficiency = 0.9};
   cluster.in_host = {.bytes_per_second = 8e9, .launch_seconds = 5e-6, .barrier_seconds = 10e-6, .core_share = 1};
@@ -168,8 +168,8 @@ std::unique_ptr<CostModel> cost_model_for(const Machine& machine, const Module& 
   }
   if (job && probe == Probe::kIgnore) job->probed_network.reset();
   const int64_t devices = devices_on_busiest_host(distribution);
-  const auto make = [=, name = module.name] {
-    return make_cost_model(job ? *job : local_cluster(machine, devices), distribution, flags, name);
+  const auto make = [=, program = facts_of(module)] {
+    return make_cost_model(job ? *job : local_cluster(machine, devices), distribution, flags, program);
   };
   // A flag's bad value or file is reported whether or not a price is ever asked for.
   const bool has_cost_flags = !flags.matmul_table_path.empty() || !flags.collective_table_path.empty() ||

@@ -87,7 +87,7 @@ void advise_on_time(const Plan& plan, const Flags& flags, std::vector<Advice>& a
         {fmt::format("A chain of kernels and collectives that wait for each other takes {}, which no order "
                      "can shorten. Shard it differently, or split the batch into independent parts.",
                      duration_text(step.critical_path_seconds))});
-  } else if (flags.latency_hiding && step.peak_bytes > plan.capacity_bytes / 10 * 9) {
+  } else if (flags.latency_hiding && plan.fits() && step.peak_bytes > plan.capacity_bytes / 10 * 9) {
     advice.push_back(
         {"Memory is nearly full, which keeps collectives from starting early. More of it would hide more."});
   } else if (flags.latency_hiding && !step.collectives.empty()) {

@@ -12,7 +12,7 @@ namespace stretto::plan {
 // An instruction of the optimised program that takes time or memory.
 struct Operation {
   std::string name;    // unique, and the same as in the dump and the trace of a run that is compiled alike
-  std::string opcode;  // of a fusion, that of its main operation
+  std::string opcode;  // of a fusion, that of its main operation; of a custom call, its target
   std::string shape;
   Origin origin;
   double runs = 0;     // in a step

@@ -27,10 +27,10 @@ PassTarget gpu_target(const CostModel& costs) {
 Planner::Planner(const Module& module, Setting setting, const Request& request)
     : module_(module), setting_(std::move(setting)), distribution_(module.distribution) {
   distribution_.hosts = setting_.islands.back() > 0 || setting_.hosts > 1 ? setting_.islands : Dims{};
-  model_ = make_cost_model(setting_.cluster, distribution_, flags(), module.name);
+  model_ = make_cost_model(setting_.cluster, distribution_, flags(), facts_of(module));
   Flags without_profile = flags();
   without_profile.profile_path = {};
-  structure_model_ = make_cost_model(setting_.cluster, distribution_, without_profile);
+  structure_model_ = make_cost_model(setting_.cluster, distribution_, without_profile, facts_of(module));
   for (const std::string& trips : request.trips) {
     const size_t equals = trips.rfind('=');
     const bool is_named = equals != std::string::npos;
@@ -46,12 +46,22 @@ bool Planner::has(Opcode opcode) const {
   return found;
 }
 
+// As in a compile, a program that does not fit gets another try in the form that its flags alone give it.
 Plan Planner::plan(const Flags& flags, bool with_timeline) const {
+  PassTarget target =
+      setting_.machine ? cpu_target(*setting_.machine, *structure_model_) : gpu_target(*structure_model_);
+  Plan chosen = plan_for(target, flags, with_timeline);
+  if (chosen.fits() || distribution_.device_count == 1) return chosen;
+  target.overlap.budget = 0;
+  Plan plain = plan_for(target, flags, with_timeline);
+  return plain.fits() ? plain : chosen;
+}
+
+Plan Planner::plan_for(const PassTarget& target, const Flags& flags, bool with_timeline) const {
   cpu::FusedProgram program{module_.clone()};
   program.module.distribution = distribution_;
   Dumps no_dumps({}, "");
-  optimise(program, setting_.machine ? cpu_target(*setting_.machine, *structure_model_) : gpu_target(*structure_model_),
-           flags, no_dumps);
+  optimise(program, target, flags, no_dumps);
 
   std::map<std::string, int64_t> unused = trips_;
   const auto trip_count = [&](const Instruction& loop) -> std::optional<int64_t> {

@@ -1,13 +1,14 @@
 // Takes a program through the compiler's passes and scheduler, for a cluster that need not be at hand.
 #pragma once
 
+#include "compiler/pipeline.h"
 #include "plan/setting.h"
 
 namespace stretto::plan {
 
 class Planner {
  public:
-  // `module` is partitioned and simplified, and must outlive this.
+  // `module` is partitioned and prepared, and must outlive this.
   Planner(const Module& module, Setting setting, const Request& request);
 
   const Flags& flags() const { return setting_.flags; }
@@ -19,6 +20,8 @@ class Planner {
   Plan plan(const Flags& flags, bool with_timeline) const;
 
  private:
+  Plan plan_for(const PassTarget& target, const Flags& flags, bool with_timeline) const;
+
   const Module& module_;
   Setting setting_;
   Distribution distribution_;

@@ -70,7 +70,7 @@ struct Column {
 
 std::string figures(const Report& report) {
   const Plan& plan = report.plan;
-  std::vector<Column> columns = {{"scheduled", plan, plan.scheduled}, {"no overlap", plan, plan.unscheduled}};
+  std::vector<Column> columns = {{"scheduled", plan, plan.scheduled}, {"unscheduled", plan, plan.unscheduled}};
   if (report.search) columns.push_back({"best flags", report.search->best, report.search->best.scheduled});
   for (const WhatIf& what_if : report.what_ifs)
     columns.push_back({what_if.change, what_if.plan, what_if.plan.scheduled});
@@ -187,7 +187,7 @@ std::string to_text(const Report& report) {
   text += plan.flags.empty() ? "\n\n" : fmt::format("\nFlags: {}\n\n", printable(plan.flags));
   text += figures(report);
   const bool is_large = plan.flops >= 1e12;
-  text += fmt::format("\nEach device does {:.4g} {} a step. ", plan.flops / (is_large ? 1e12 : 1e9),
+  text += fmt::format("\nEach device does {:.1f} {} a step. ", plan.flops / (is_large ? 1e12 : 1e9),
                       is_large ? "TFLOP" : "GFLOP");
   text += sources(plan) + exposures(plan) + overflow(plan) + measurements(report.measured);
   if (!plan.advice.empty()) text += "\nAdvice:\n";

@@ -1,9 +1,8 @@
 #include "plan/request.h"
 
 #include "base/log.h"
+#include "compiler/pipeline.h"
 #include "numerics/float_mode.h"
-#include "passes/scatter_all_reduces.h"
-#include "passes/simplify.h"
 #include "plan/search.h"
 #include "spmd/partition.h"
 
@@ -34,10 +33,8 @@ Report make_report(Module module, const Request& request) {
 
   const FloatModeScope mode(request.flags.flushes_subnormals() ? Subnormals::kFlush : Subnormals::kKeep);
   partition(module, request.flags);
-  // Simplifying would fold away the ones that stand in for a dump's tables of offsets.
-  if (request.lacks_constants) scatter_all_reduces(module, true);
-  simplify(module);
-  scatter_all_reduces(module);
+  Dumps no_dumps({}, "");
+  prepare(module, no_dumps, request.lacks_constants);
 
   const Planner planner(module, std::move(setting), request);
   Report report{planner.plan(planner.flags(), request.with_timeline)};

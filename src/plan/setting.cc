@@ -130,7 +130,9 @@ Setting make_setting(const Request& request, const Distribution& distribution, s
     cluster.partition_size = 0;
   }
   flags.matmul_table_path = flags.collective_table_path = {};
-  flags.estimator_options = {};
+  // The passes trust a speed that is given, and hedge against any other.
+  std::erase_if(flags.estimator_options, [](const auto& option) { return option.first != "nic_speed_gbps"; });
+  if (!change.network.empty()) flags.estimator_options["nic_speed_gbps"] = fmt::format("{}", rate * 1e-9);
   return setting;
 }
 

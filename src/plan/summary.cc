@@ -64,6 +64,7 @@ class Summariser {
     if (instruction == nullptr) return position->second;
     const Instruction& main = main_operation(*instruction);
     operation = {instruction->name, std::string(name_of(main.opcode)), to_string(instruction->shape)};
+    if (main.is(Opcode::kCustomCall)) operation.opcode = main.get<CustomCall>().target;
     if (const auto& origin = instruction->origin ? instruction->origin : main.origin) operation.origin = *origin;
     return position->second;
   }

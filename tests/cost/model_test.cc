@@ -43,7 +43,7 @@ struct Priced {
       : module(parse_hlo(fmt::format("e {{ {} }}", program))) {
     Flags flags;
     parse_flags(flags, flag_text, "test", UnknownFlags::kReject);
-    model = make_cost_model(cluster, module.distribution, flags, "step");
+    model = make_cost_model(cluster, module.distribution, flags, {"step"});
   }
 
   const Instruction& operator[](std::string_view name) const {
