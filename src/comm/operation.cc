@@ -138,7 +138,8 @@ void Operation::call_transfer_thread(std::unique_lock<std::mutex>& lock) {
       while (true) {
         if (self->work_once()) continue;
         const std::lock_guard lock(self->mutex_);
-        if (!(self->has_transfer_thread_ = self->has_work())) return;
+        self->has_transfer_thread_ = self->has_work();
+        if (!self->has_transfer_thread_) return;
       }
     });
   });

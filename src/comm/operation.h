@@ -59,16 +59,17 @@ class Operation : public std::enable_shared_from_this<Operation> {
     int users = 0;
   };
 
+  // Tasks go by their numbers in the route.
   void follow(const Route& route, bool is_first);
   void launch(const std::vector<int>& tasks, bool is_first = false);
-  void post(int task);
-  void queue(int task, bool is_first);
+  void post(int number);
+  void queue(int number, bool is_first);
   void call_transfer_thread(std::unique_lock<std::mutex>& lock);
   void run_grain(const Task& task, int grain) const;
-  void finish(int task, const Outcome& failure = {});
+  void finish(int number, const Outcome& failure = {});
   void finish_route();
   void report(const Error& error);
-  void trace(int task) const;
+  void trace(int number) const;
 
   const RunContext context_;
   const Group& group_;

@@ -28,7 +28,8 @@ class Cursor {
   std::byte* take(int64_t bytes) {
     std::byte* taken = next_;
     next_ += bytes;
-    if ((left_ -= bytes) == 0) {
+    left_ -= bytes;
+    if (left_ == 0) {
       next_ += gap_;
       left_ = run_bytes_;
     }

@@ -112,10 +112,9 @@ bool Run::work_elsewhere(const Operation& awaited) {
   std::unique_lock lock(mutex_);
   const auto found = std::ranges::find_if(
       operations_, [&](const auto& other) { return other.get() != &awaited && other->has_work(); });
-  if (found == operations_.end()) return false;
-  const std::shared_ptr<Operation> other = *found;
+  const std::shared_ptr<Operation> other = found != operations_.end() ? *found : nullptr;
   lock.unlock();
-  return other->work_once();
+  return other != nullptr && other->work_once();
 }
 
 void Run::note_sleep(const Operation& operation) {
