@@ -120,7 +120,7 @@ class Search {
   }
 
   bool may_continue(const Form& best) const {
-    return budget_ > 0 && forms_simulated_ < kMostForms && best.exposed_share > kLeastGain;
+    return budget_ > 0 && forms_simulated_ < kMostForms && best.exposed_share > 2 * kLeastGain;
   }
 
   std::optional<Question> next_question(const Form& form) {

@@ -14,7 +14,7 @@ struct OverlapOptions {
   // unless a flag gives its speed.
   bool doubts_network = false;
   // The most instructions that the search simulates, over all forms. With 0, only the flags act.
-  int64_t budget = 300'000;
+  int64_t budget = 150'000;
 };
 
 struct OverlapReport {

@@ -68,12 +68,14 @@ with jax.profiler.trace(os.environ["FOLDER"]):
 profile = jax.profiler.ProfileData.from_file(glob.glob(os.environ["FOLDER"] + "/**/*.xplane.pb", recursive=True)[0])
 events = [event for plane in profile.planes for line in plane.lines for event in line.events]
 spans = lambda name: [(event.start_ns, event.end_ns) for event in events if event.name == name]
-print(json.dumps([spans("fused_step_1"), sorted(set(sum((spans(f"dot{end}") for end in ("", ".1", ".2", ".3")), [])))]))
+kernels = {event.name.split("/")[-1] for event in events if "fused_step_1/" in event.name}
+print(json.dumps([spans("fused_step_1"), spans("all-reduce"), sorted(kernels)]))
 """
 
 
 def test_the_trace_shows_chunks_inside_their_fused_step(run_python, tmp_path):
-    steps, chunks = json.loads(run_python(PRELUDE + TRACED, FOLDER=tmp_path))
-    assert (len(steps), len(chunks)) == (4, 16)
-    for start, end in chunks:
+    steps, transfers, kernels = json.loads(run_python(PRELUDE + TRACED, FOLDER=tmp_path))
+    assert kernels == [f"chunk_{number}_of_4" for number in (1, 2, 3, 4)]
+    assert (len(steps), len(transfers)) == (4, 4)
+    for start, end in transfers:
         assert any(first <= start and end <= last for first, last in steps)
