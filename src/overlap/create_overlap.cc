@@ -45,8 +45,8 @@ struct Form {
   std::unique_ptr<Computation> entry;
   std::vector<Question> questions;
   std::vector<std::string> changes;
-  double seconds = 0;
-  double exposed_share = 0;
+  // On two networks, the geometric mean and the sum.
+  double seconds = 0, exposed_seconds = 0;
   int64_t peak_bytes = 0;
 };
 
@@ -60,7 +60,7 @@ class Search {
     if (best.questions.empty() || !flags_.latency_hiding || budget_ < 2 * count_instructions(*best.entry)) return best;
     simulate(best);
     memory_limit_ = std::max(memory_limit_, best.peak_bytes);
-    // One change can make another pay: unrolling two loops frees them of the stacks between them.
+    // A later change can make an earlier one pay.
     for (int round = 0; round < 2; ++round) improve(best);
     return best;
   }
@@ -79,8 +79,7 @@ class Search {
         Form form = build(std::move(answers));
         if (form.changes == best.changes && form.entry->size() == best.entry->size()) break;
         simulate(form);
-        const double gain = alternative == question->favourite ? -kLeastGain / 10 : kLeastGain;
-        if (form.seconds < (1 - gain) * best.seconds && form.peak_bytes <= memory_limit_) best = std::move(form);
+        if (is_better(form, best, alternative == question->favourite ? -kLeastGain / 10 : kLeastGain)) best = std::move(form);
       }
     }
   }
@@ -104,8 +103,7 @@ class Search {
       Forecast result = forecast(*form.entry, model, flags_, {Effort::kList, module_.donated_parameters});
       const Estimate& estimate = result.scheduled;
       form.peak_bytes = std::max(form.peak_bytes, estimate.peak_bytes);
-      if (estimate.step_seconds > 0)
-        form.exposed_share = std::max(form.exposed_share, estimate.exposed_seconds / estimate.step_seconds);
+      form.exposed_seconds += estimate.exposed_seconds;
       return result;
     };
     ++forms_simulated_;
@@ -119,8 +117,15 @@ class Search {
       form.seconds = std::sqrt(form.seconds * forecast_on(SlowerNetwork(model_)).scheduled.step_seconds);
   }
 
+  // A program is not reshaped for the sake of its kernels alone.
+  bool is_better(const Form& form, const Form& best, double gain) const {
+    const double least_saved = gain * best.seconds;
+    return form.seconds < best.seconds - least_saved && form.exposed_seconds < best.exposed_seconds - least_saved &&
+           form.peak_bytes <= memory_limit_;
+  }
+
   bool may_continue(const Form& best) const {
-    return budget_ > 0 && forms_simulated_ < kMostForms && best.exposed_share > 2 * kLeastGain;
+    return budget_ > 0 && forms_simulated_ < kMostForms && best.exposed_seconds > 2 * kLeastGain * best.seconds;
   }
 
   std::optional<Question> next_question(const Form& form) {
