@@ -79,7 +79,8 @@ class Search {
         Form form = build(std::move(answers));
         if (form.changes == best.changes && form.entry->size() == best.entry->size()) break;
         simulate(form);
-        if (is_better(form, best, alternative == question->favourite ? -kLeastGain / 10 : kLeastGain)) best = std::move(form);
+        if (is_better(form, best, alternative == question->favourite ? -kLeastGain / 10 : kLeastGain))
+          best = std::move(form);
       }
     }
   }

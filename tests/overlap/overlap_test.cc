@@ -285,6 +285,16 @@ TEST(CollectiveFusion, CutsACollectiveAndItsKernelsAlike) {
           "all-gather*4 all-reduce dot*4"}});
 }
 
+TEST(CollectiveFusion, FollowsAChunkThroughOtherCollectives) {
+  const std::string text =
+      gathered_dot(2, "f32[20,6]", 0, "f32[6,4]",
+                   "y = f32[40,4] dot(full, other), " + kMatrixProduct +
+                       "  a = all-to-all(y), dimensions={0}  b = all-to-all(a), dimensions={1}"
+                       "  c = collective-permute(b), source_target_pairs={{0,1}}  d = reduce-scatter(c), dimensions={0}"
+                       "  e = all-gather(d), dimensions={1}");
+  check({{text, kFuseGather, "all-gather*8 all-to-all*8 collective-permute*4 dot*4 reduce-scatter*4"}});
+}
+
 struct Searched {
   Module module;
   Estimate estimate;
@@ -333,6 +343,19 @@ TEST(Search, KeepsToTheFlagsAndToMemory) {
   const std::string limit = fmt::format("--stretto_memory_limit_bytes={}", plain.estimate.peak_bytes);
   EXPECT_LE(search(kLargeScan, limit).estimate.peak_bytes, plain.estimate.peak_bytes);
   EXPECT_EQ(outline(*search(four_of("all-reduce", "", ""), "").module.entry), "all-reduce(4)");
+}
+
+TEST(Search, ChangesNoBit) {
+  const std::string summing = kGradient +
+                              "  sum = all-reduce(g)  y = tanh(x)"
+                              "  all = f32[7,8,8] broadcast(sum), dimensions={1,2}  new = add(stack, all)";
+  for (const std::string& trip : {kShardedTrip, kReducingTrip, summing}) {
+    for (int trips : {3, 7, 41}) {
+      const Module before = parse_hlo(scan(trips, trip)), after = search(scan(trips, trip), "").module;
+      EXPECT_EQ(outline(*after.entry).find(fmt::format("{}x[", trips)), std::string::npos) << trip;
+      EXPECT_EQ(random::difference_on_devices(before, after, arguments_for(before)), "") << trips << trip;
+    }
+  }
 }
 
 std::string random_flags(random::Random& source) {

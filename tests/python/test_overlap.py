@@ -2,6 +2,11 @@
 
 import json
 
+import jax
+import numpy as np
+import pytest
+from jax.experimental import io_callback
+
 PRELUDE = """
 import glob, json
 from pathlib import Path
@@ -79,3 +84,17 @@ def test_the_trace_shows_chunks_inside_their_fused_step(run_python, tmp_path):
     assert (len(steps), len(transfers)) == (4, 4)
     for start, end in transfers:
         assert any(first <= start and end <= last for first, last in steps)
+
+
+@pytest.mark.parametrize("trips", [0, 1, 2, 5])
+def test_double_buffering_keeps_effects_in_order(trips):
+    seen = []
+
+    def trip(total, value):
+        io_callback(lambda total: seen.append(int(total)), None, total, ordered=True)
+        return total + value, None
+
+    options = {"xla_gpu_enable_while_loop_double_buffering": True}
+    total = jax.jit(lambda values: jax.lax.scan(trip, 0, values)[0], compiler_options=options)(np.arange(1, trips + 1))
+    jax.effects_barrier()
+    assert [*seen, int(total)] == [count * (count + 1) // 2 for count in range(trips + 1)]
