@@ -13,6 +13,12 @@ constexpr auto kSpinTime = std::chrono::microseconds(100);
 // After this long, a process checks that its peers are on their way to the same collective.
 constexpr auto kPatience = std::chrono::milliseconds(500);
 
+// Only while another device is at work, and none needs this core: one that has yet to wake may be given this very core.
+bool is_worth_spinning() {
+  const CoreShare* share = CoreShare::current();
+  return share != nullptr && CoreShare::cores_held() > share->cores() && !CoreShare::anyone_waits();
+}
+
 void work_with_team(Operation& operation) {
   const auto drain = [&](int64_t /*task*/, int /*worker*/) {
     while (operation.work_once()) {
@@ -79,7 +85,7 @@ void Run::attend(Operation& operation) {
     }
     if (work_elsewhere(operation)) continue;
     // Across processes, spinning would take the core from the network's thread.
-    if (is_local) spin_until([&] { return has_news() || CoreShare::anyone_waits(); }, kSpinTime);
+    if (is_local) spin_until([&] { return has_news() || !is_worth_spinning(); }, kSpinTime);
     if (has_news()) continue;
     note_sleep(operation);
     const CoreShare::Pause pause;
