@@ -26,6 +26,7 @@ struct Knob {
   };
 
   std::string name;
+  int stage = -1;    // if it belongs to one of a kernel's several, whose number then starts its name
   double share = 1;  // of the kernel's predicted time that depends on it
   std::vector<Alternative> alternatives;
 };
@@ -48,8 +49,7 @@ struct Option {
 class Knobs {
  public:
   Knobs() = default;
-  explicit Knobs(KnobPanel* panel, std::string prefix = {}, double share = 1)
-      : panel_(panel), prefix_(std::move(prefix)), share_(share) {}
+  explicit Knobs(KnobPanel* panel, int stage = -1, double share = 1) : panel_(panel), stage_(stage), share_(share) {}
 
   bool are_all_default() const { return panel_ == nullptr; }
 
@@ -58,7 +58,7 @@ class Knobs {
   template <typename T, typename Options, typename Label>
   T choose(const char* name, T usual, const Options& options, const Label& label) const {
     if (panel_ == nullptr) return usual;
-    Knob knob{prefix_ + name, share_};
+    Knob knob{stage_ < 0 ? name : std::to_string(stage_) + "." + name, stage_, share_};
     const auto setting = panel_->settings.find(knob.name);
     const bool is_set = setting != panel_->settings.end();
     if (!is_set && !panel_->lists) return usual;
@@ -81,7 +81,7 @@ class Knobs {
 
  private:
   KnobPanel* panel_ = nullptr;
-  std::string prefix_;
+  int stage_ = -1;
   double share_ = 1;
 };
 

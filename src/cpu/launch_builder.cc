@@ -81,12 +81,11 @@ LaunchBuilder::LaunchBuilder(std::vector<Work*> stages, const std::function<bool
   if (stages_.size() > 1) place_private_values(stays_inside);
 }
 
-// Where there are several stages, the names of a stage's knobs start with its number.
 Knobs LaunchBuilder::knobs_of(size_t stage) const {
   if (panel_ == nullptr || stages_.size() == 1) return Knobs(panel_);
   double seconds = 0;
   for (const Work* work : stages_) seconds += work->footprint.seconds();
-  return Knobs(panel_, std::to_string(stage) + ".", stages_[stage]->footprint.seconds() / seconds);
+  return Knobs(panel_, static_cast<int>(stage), stages_[stage]->footprint.seconds() / seconds);
 }
 
 void LaunchBuilder::place_private_values(const std::function<bool(int)>& stays_inside) {

@@ -13,6 +13,22 @@ namespace {
 constexpr int64_t kMostCopies = 16;
 // Shorter samples would be mostly the clock's error, and the waking of workers.
 constexpr double kLeastSampleSeconds = 150e-6;
+constexpr int64_t kSampledTilesPerThread = 2;
+
+// Adds up the time of one stage, on all threads.
+class StageClock final : public StepObserver {
+ public:
+  explicit StageClock(const Instruction* fusion) : fusion_(fusion) {}
+
+  void step_ran(const Instruction& instruction, int64_t start_ns, int64_t end_ns) override {
+    if (&instruction == fusion_) ns_ += std::max<int64_t>(end_ns - start_ns, 1);
+  }
+  double seconds() const { return 1e-9 * static_cast<double>(ns_); }
+
+ private:
+  const Instruction* fusion_;
+  std::atomic<int64_t> ns_ = 0;
+};
 
 // In a program, a kernel's arrays may be in its cores' caches or not. A pick should suit both, so samples go through
 // enough copies of the arrays to overflow those caches, and run twice on each.
@@ -43,18 +59,21 @@ class LaunchRig final : public Rig {
     return first;
   }
 
-  double time(int candidate) override {
+  double time(int candidate, int stage) override {
     const FloatModeScope mode(context_.subnormals);
+    const auto& launch = static_cast<const TiledLaunch&>(*launches_[candidate]);
+    StageClock clock(stage < 0 ? nullptr : launch.stages[stage].fusion);
     const int runs_on_each = copies_.size() > 1 ? 2 : 1;
     int runs = 0;
     double seconds = 0;
     while (seconds < kLeastSampleSeconds) {
       const std::vector<std::byte*> slots = slots_of(copies_[next_copy_++ % copies_.size()]);
       const auto start = std::chrono::steady_clock::now();
-      for (int i = 0; i < runs_on_each; ++i, ++runs) launches_[candidate]->run(slots.data(), {});
+      for (int i = 0; i < runs_on_each; ++i, ++runs)
+        stage < 0 ? launch.run(slots.data(), {}) : run_some_tiles(launch, slots.data(), clock);
       seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
-    return seconds / runs;
+    return (stage < 0 ? seconds : clock.seconds()) / runs;
   }
 
   void reset_outputs() override {
@@ -78,6 +97,17 @@ class LaunchRig final : public Rig {
   }
 
  private:
+  // Those of a long launch are all alike, so a few tell as much.
+  void run_some_tiles(const TiledLaunch& launch, Slots slots, StageClock& clock) const {
+    constexpr double kEnoughSeconds = 1e-3;
+    const int64_t all = launch.tiles.count();
+    const auto enough = static_cast<int64_t>(static_cast<double>(all) * std::min(kEnoughSeconds / launch.seconds, 1.0));
+    const int64_t count = std::min(all, std::max(enough, kSampledTilesPerThread * context_.machine.threads));
+    context_.pool.parallel_for(count, [&](int64_t tile, int worker) {
+      launch.run_tile(tile, slots, scratch_.data() + worker * launch.worker_bytes, &clock);
+    });
+  }
+
   void fill(const Block& block, const Shape& shape) const {
     const Literal pattern = contents_(shape);
     const int64_t period = pattern.shape().bytes();

@@ -16,8 +16,8 @@ class Rig {
 
   // Builds candidates, and returns the number of the first. They last as long as the rig.
   virtual int add(std::span<const Settings> candidates) = 0;
-  // The seconds of one run.
-  virtual double time(int candidate) = 0;
+  // The seconds of one run. For a knob's `stage`, a measure of that stage alone, good only for comparing.
+  virtual double time(int candidate, int stage = -1) = 0;
 
   struct Output {
     Shape shape;

@@ -19,7 +19,7 @@ constexpr double kSlack[] = {1.25, 1.08, 1.04, 1.03, 1.03};
 constexpr double kGainToLead = 1.02;
 // The winner is chosen from many noisy times, so it meets the default again in turns of their own.
 constexpr int kFinalTurns = 9;
-constexpr double kGainToKeep = 1.04;
+constexpr double kGainToKeep = 1.03;
 
 // Only kernels that take tens of milliseconds reach these.
 constexpr double kKnobSeconds = 1.5;
@@ -92,7 +92,7 @@ class Search {
       std::vector<Runner> field = challengers(*knob);
       const size_t wrong = std::erase_if(field, [&](const Runner& runner) { return !passes_first_run(runner); });
       if (wrong > 0 && level_ == 4) return {{}, default_seconds_, default_seconds_, candidates_};
-      race(std::move(field), usual.candidate);
+      race(std::move(field), knob->stage, usual.candidate);
     }
     return confirm(usual);
   }
@@ -134,18 +134,19 @@ class Search {
   }
 
   // Each turn starts with another runner, so that none always follows the same one.
-  void take_turn(std::vector<Runner>& field, size_t turn) {
+  void take_turn(std::vector<Runner>& field, size_t turn, int stage = -1) {
     for (size_t i = 0; i < field.size(); ++i) {
       Runner& runner = field[(i + turn) % field.size()];
-      runner.times.push_back(rig_->time(runner.candidate));
+      runner.times.push_back(rig_->time(runner.candidate, stage));
     }
   }
 
-  void race(std::vector<Runner> field, int usual) {
+  // A stage's gain would be lost in the noise of the whole kernel.
+  void race(std::vector<Runner> field, int stage, int usual) {
     field.insert(field.begin(), {leader_.candidate, leader_.settings});
     for (size_t turn = 0; turn < std::size(kSlack) && field.size() > 1; ++turn) {
-      take_turn(field, turn);
-      if (field[0].candidate == usual) default_seconds_ = std::min(default_seconds_, field[0].least());
+      take_turn(field, turn, stage);
+      if (stage < 0 && field[0].candidate == usual) default_seconds_ = std::min(default_seconds_, field[0].least());
       const double limit = std::min(kSlack[turn] * std::ranges::min(field, {}, &Runner::least).least(),
                                     turn < 2 ? INFINITY : field[0].least());
       const auto is_out = [&](const Runner& runner) { return runner.least() > limit; };
