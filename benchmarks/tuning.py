@@ -15,7 +15,6 @@ import jax
 import measure
 import numpy as np
 import run
-import timing
 
 UNTUNED = {"xla_gpu_autotune_level": 0}
 
@@ -26,7 +25,23 @@ def timed_compile(lowered: Any, options: dict[str, Any]) -> tuple[Any, float]:
     return lowered.compile(options), time.perf_counter() - start
 
 
-def gain_of(name: str, file: Path, function: str, rounds: int, compiles: int) -> float:
+def alternate(first: Any, second: Any, arguments: Any, seconds: float) -> list[tuple[float, float]]:
+    """Pairs of times, taken call by call: a few percent are lost in the noise of longer turns."""
+
+    def call(executable: Any) -> float:
+        start = time.perf_counter()
+        jax.block_until_ready(executable(*arguments))
+        return time.perf_counter() - start
+
+    pairs: list[tuple[float, float]] = []
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        times = [call(executable) for executable in (first, second, second, first)]
+        pairs += [(times[0], times[1]), (times[3], times[2])]
+    return pairs
+
+
+def gain_of(name: str, file: Path, function: str, seconds: float, compiles: int) -> float:
     program, arguments, _ = measure.load(str(file), function)
     arguments = jax.device_put(arguments)
     lowered = jax.jit(program).lower(*arguments)
@@ -43,8 +58,7 @@ def gain_of(name: str, file: Path, function: str, rounds: int, compiles: int) ->
     if results[0] != results[1]:
         raise SystemExit(f"{name}: tuning changed the bits")
 
-    calls = [lambda: jax.block_until_ready(untuned(*arguments)), lambda: jax.block_until_ready(tuned(*arguments))]
-    turns = [timing.median_seconds_in_turns(calls, 1) for _ in range(rounds)]
+    turns = alternate(untuned, tuned, arguments, seconds)
     gain = statistics.median(before / after for before, after in turns)
     changed = sum('value: ""' not in entry for entry in entries)
     warm_text = f"{statistics.median(warm):.2f}x" if warm else ""
@@ -57,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*", type=Path, default=[Path(__file__).parent / "programs"])
     parser.add_argument("-k", action="append", help="only cases whose name holds this; may be repeated")
-    parser.add_argument("--rounds", type=int, default=9, help="turns that each executable runs")
+    parser.add_argument("--seconds", type=float, default=3, help="how long the two executables take turns")
     parser.add_argument("--compiles", type=int, default=5, help="pairs of compiles for the warm ratio")
     options = parser.parse_args()
     cases = [case for case in run.find_cases(options.paths) if any(word in case[0] for word in options.k or [""])]
@@ -65,7 +79,7 @@ def main() -> None:
         parser.error("no case matches")
     measure.start_up("stretto")
     print(f"{'case':26}{'kernels':>8}{'changed':>8}{'tuning':>10}{'warm':>8}{'untuned':>12}{'gain':>8}")
-    gains = [gain_of(*case, options.rounds, options.compiles) for case in cases]
+    gains = [gain_of(*case, options.seconds, options.compiles) for case in cases]
     print(f"gain: least {min(gains):.2f}x, geometric mean {statistics.geometric_mean(gains):.2f}x, most {max(gains):.2f}x")
 
 

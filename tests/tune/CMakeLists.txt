@@ -1,0 +1,1 @@
+stretto_test(tune random_support)
