@@ -86,6 +86,16 @@ def coordinator_address() -> str:
     return str(distributed.global_state.coordinator_address or "")
 
 
+def before_distributed_shutdown(action: Callable[[], None]) -> None:
+    """Whether the user calls it, or JAX does at exit."""
+
+    @_wrap(distributed.State, "shutdown")
+    def shutdown(original: Function, self: Any) -> None:
+        if self.client is not None:
+            action()
+        original(self)
+
+
 def derive_lowering_rules(choose: Callable[[str, Function | None, Function | None], Function | None]) -> None:
     """Has `choose(name, cpu_rule, default_rule)` decide at each lowering, so that later registrations count too."""
     tables = mlir._platform_specific_lowerings

@@ -38,10 +38,16 @@ def _keep_the_cpu_client() -> None:
         jax.config.update("jax_platforms", ",".join([*names, "cpu"]))
 
 
-def _leave_job_after_an_exception() -> None:
+def _leave_job(error: BaseException | None) -> None:
     """JAX is about to wait for the other processes to exit, and they may be waiting for this one's next collective."""
+    failure = "" if error is None or isinstance(error, SystemExit) else f"{type(error).__name__}: {error}"
+    _library.extension().leave_job(failure.encode(errors="replace"))
+
+
+def _leave_job_after_an_exception() -> None:
+    """Before JAX's own exit handler, which waits for queued programs."""
     if (error := getattr(sys, "last_value", None)) is not None:
-        _library.extension().leave_job(f"{type(error).__name__}: {error}".encode(errors="replace"))
+        _leave_job(error)
 
 
 def _client_options() -> dict[str, int | str]:
@@ -60,6 +66,7 @@ def register() -> None:
     _hide_own_flags_from_jaxlib()
     _keep_the_cpu_client()
     _jax_private.register_plugin(_library.PATH, _PRIORITY, _client_options)
+    _jax_private.before_distributed_shutdown(lambda: _leave_job(sys.exc_info()[1]))
     _jax_private.derive_lowering_rules(_lowering.choose_rule)
     _jax_private.enable_donation()
     _jax_private.enable_memory_spaces()

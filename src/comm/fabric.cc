@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/log.h"
+#include "comm/obligation.h"
 #include "comm/run.h"
 
 namespace stretto {
@@ -58,7 +59,9 @@ class Member final : public Communicator {
       : fabric_(std::move(fabric)),
         run_(std::move(run)),
         local_number_(local_number),
-        occurrences_(run_->wiring().sites.size()) {}
+        occurrences_(run_->wiring().sites.size()) {
+    if (run_->wiring().crosses_processes) obligation_.emplace();
+  }
   ~Member() override { run_->leave(); }
 
   int64_t device() const override { return run_->wiring().local_devices[local_number_]; }
@@ -86,6 +89,7 @@ class Member final : public Communicator {
   const std::shared_ptr<Run> run_;
   const size_t local_number_;
   Dims occurrences_;  // by site
+  std::optional<Obligation> obligation_;
 };
 
 class WiredEnsemble final : public Ensemble {

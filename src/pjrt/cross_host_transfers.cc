@@ -1,4 +1,5 @@
 // The extension by which jax.device_put moves an array to another process.
+#include "comm/obligation.h"
 #include "pjrt/api_table.h"
 #include "pjrt/buffer.h"
 #include "runtime/strided_copy.h"
@@ -25,6 +26,7 @@ struct Passage {
   Status status;
   Storage::Ref storage;
   std::shared_ptr<Event> done = std::make_shared<Event>();
+  Obligation obligation;
 };
 
 Transport::Completion finishing(const std::shared_ptr<Passage>& passage) {

@@ -5,6 +5,7 @@
 #include "cli/calibrate_command.h"
 #include "cli/command_line.h"
 #include "comm/network/ucx_transport.h"
+#include "comm/obligation.h"
 #include "pjrt/api_table.h"
 #include "pjrt/custom_partitioning.h"
 #include "runtime/foreign_call.h"
@@ -43,6 +44,12 @@ void plugin_attributes(AttributesArgs& args) {
   args.attributes = {&version, 1};
 }
 
+// Without a failure, programs that are still queued run first: the other processes count on them.
+void leave_job(const char* failure) {
+  if (*failure == '\0') Obligation::wait_for_all();
+  network::leave_all_jobs(failure);
+}
+
 // What the Python package calls, through ctypes.
 struct StrettoExtension {
   Extension base = {sizeof(StrettoExtension), Extension::kStretto};
@@ -51,7 +58,7 @@ struct StrettoExtension {
   decltype(&ffi::register_state_type) register_type = ffi::register_state_type;
   decltype(&cli::run_command_line) run_command_line = cli::run_command_line;
   bool (*must_hide_from_jaxlib)(const char*) = [](const char* word) { return would_end_jaxlib(word); };
-  void (*leave_job)(const char*) = [](const char* reason) { network::leave_all_jobs(reason); };
+  void (*leave_job)(const char*) = pjrt::leave_job;
   decltype(&cli::set_job_starter) set_job_starter = cli::set_job_starter;
 };
 

@@ -166,6 +166,33 @@ def test_an_uncaught_exception_reaches_those_that_wait():
     assert "has left the job: ValueError: no data" in run_job(code, [""] * 2, [0, 1])[0]
 
 
+@pytest.mark.parametrize(
+    ("ending", "status", "reason"),
+    [("sys.exit(3)", 3, ""), ("jax.distributed.shutdown(); sys.exit()", 0, ""), ("fail_tidily()", 1, ": KeyError: 7")],
+)
+def test_a_process_that_ends_early_does_what_it_has_queued_and_is_not_waited_for(ending, status, reason):
+    code = f"""
+    def fail_tidily():
+        try:
+            jax.block_until_ready((totals, moved))
+            raise KeyError(7)
+        finally:
+            jax.distributed.shutdown()
+
+    x, add = sharded(np.ones(12, np.int32)), jax.jit(jnp.sum)
+    assert add(x) == 12
+    if me == 0:
+        time.sleep(1)  # The other reaches its end with all that follows still queued.
+    totals = [add(x) for _ in range(5)]
+    moved = jax.device_put(sharded(np.arange(4), jax.devices()[:1]), sharded(np.arange(4), jax.devices()[1:]).sharding)
+    if me == 1:
+        {ending}
+    assert [int(each) for each in totals] == [12] * 5
+    print(error_of(total))
+    """
+    assert run_job(code, [""] * 2, [0, status])[0].endswith(f"has left the job{reason}")
+
+
 def test_stray_connections_do_no_harm_and_the_job_listens_on_one_interface():
     code = """
     def listeners():
