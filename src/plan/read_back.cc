@@ -83,9 +83,8 @@ std::optional<Advice> exhausted_arena(std::span<const RecordedEvent> events, con
   int64_t count = 0, largest = 0;
   double seconds = 0;
   for (const RecordedEvent& event : events) {
-    if (event.name == "MapDmaBuffer" && event.cause == "start-up") {
-      arena = event.bytes;
-    } else if (event.name == "MapDmaBuffer" || event.name == "Megascale: Memory Copy") {
+    if (event.arena_bytes > 0) arena = event.arena_bytes;
+    if ((event.name == "MapDmaBuffer" && event.cause != "start-up") || event.name == "Megascale: Memory Copy") {
       ++count;
       seconds += event.seconds;
       largest = std::max(largest, event.bytes);

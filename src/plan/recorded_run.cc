@@ -47,6 +47,7 @@ void read_stat(pbf_reader stat, std::map<int64_t, std::string>& texts, RecordedE
   if (key == "run_id") event.run = number;
   if (key == "bytes") event.bytes = number;
   if (key == "reducers") event.reducers = number;
+  if (key == "arena_bytes") event.arena_bytes = number;
   if (key == "send_gap_ns") event.send_gap_seconds = static_cast<double>(number) * 1e-9;
 }
 

@@ -13,7 +13,7 @@ struct RecordedEvent {
   bool is_transport = false;
   double start = 0, seconds = 0;
   int64_t run = 0;  // one device's run of a program
-  int64_t bytes = 0, reducers = 0;
+  int64_t bytes = 0, reducers = 0, arena_bytes = 0;
   double send_gap_seconds = 0;
 };
 

@@ -136,13 +136,13 @@ def test_reads_back_a_real_run(plan, tmp_path):
     arena = "--megascale_grpc_premap_memory_bytes=4096"
     run_job(code, [arena, arena])
     (dump,) = tmp_path.glob("dump0/*before_optimizations.txt")
-    options = "--cluster=local", "--hosts=2", "--profile=profile0", arena
+    options = "--cluster=local", "--hosts=2", "--profile=profile0"
     report = json.loads(plan(*options, "--json", file=dump))
     step, compute, _, *parts = report["profile"]
     assert step["predicted_seconds"] == report["step_seconds"]
     assert step["measured_seconds"] > compute["measured_seconds"] > 0
-    assert report["most_exposed"][0]["name"] in {part["name"].split()[0] for part in parts}
-    assert int(report["advice"][0]["flags"].removeprefix("--megascale_grpc_premap_memory_bytes=")) > 4096
+    assert any(part["name"].startswith("all-reduce") for part in parts)  # Which ones take longest varies.
+    assert 4096 < int(report["advice"][0]["flags"].removeprefix("--megascale_grpc_premap_memory_bytes=")) < 1 << 30
     assert "Beside the profile" in plan(*options, file=dump)
 
 

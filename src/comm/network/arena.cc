@@ -11,9 +11,12 @@ namespace {
 
 constexpr int64_t kPageBytes = 4096;
 
-void trace_mapping(int64_t start_ns, int64_t bytes, const char* cause) {
+// JAX starts a profile only after start-up, so every event says how large the arena is.
+void trace_mapping(int64_t start_ns, int64_t bytes, const char* cause, int64_t arena_bytes) {
   if (!is_tracing()) return;
-  trace_event(kTransportTrack, {"MapDmaBuffer", start_ns, trace_clock_ns(), {{"bytes", bytes}, {"cause", cause}}});
+  trace_event(
+      kTransportTrack,
+      {"MapDmaBuffer", start_ns, trace_clock_ns(), {{"bytes", bytes}, {"cause", cause}, {"arena_bytes", arena_bytes}}});
 }
 
 class MappedOnDemand final : public NetworkBuffer {
@@ -73,7 +76,7 @@ Arena::Arena(UcxContext context, int64_t bytes) : context_(std::move(context)) {
   }
   registration_ = register_memory(context_, memory_);
   free_[0] = bytes;
-  trace_mapping(start_ns, bytes, "start-up");
+  trace_mapping(start_ns, bytes, "start-up", bytes);
 }
 
 std::unique_ptr<NetworkBuffer> Arena::allocate(int64_t bytes) {
@@ -93,7 +96,7 @@ std::unique_ptr<NetworkBuffer> Arena::allocate(int64_t bytes) {
   }
   const int64_t start_ns = trace_clock_ns();
   auto buffer = std::make_unique<MappedOnDemand>(context_, bytes);
-  trace_mapping(start_ns, bytes, "the arena is full");
+  trace_mapping(start_ns, bytes, "the arena is full", std::ssize(memory_));
   return buffer;
 }
 
