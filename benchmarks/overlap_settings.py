@@ -11,9 +11,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-COMBINED = [f"--xla_gpu_{kind}_combine_threshold_bytes={2**23}" for kind in ("all_gather", "reduce_scatter", "all_reduce")]
+COMBINED = [
+    f"--xla_gpu_{kind}_combine_threshold_bytes={2**23}" for kind in ("all_gather", "reduce_scatter", "all_reduce")
+]
 PIPELINED = [f"--xla_gpu_enable_pipelined_{kind}=true" for kind in ("all_gather", "reduce_scatter", "all_reduce")]
-FUSED = [f"--xla_tpu_enable_async_collective_fusion{part}=true" for part in ("", "_fuse_all_gather", "_fuse_all_reduce")]
+FUSED = [
+    f"--xla_tpu_enable_async_collective_fusion{part}=true" for part in ("", "_fuse_all_gather", "_fuse_all_reduce")
+]
 CHAINS = [
     "--xla_tpu_enable_ici_ag_pipelining=true",
     "--xla_tpu_enable_ag_backward_pipelining=true",
@@ -40,7 +44,7 @@ def measure(overlap: Any, name: str, rate: float, rounds: int) -> list[float]:
             pairs.append([link.start(host, [*command, str(host), str(port), name], variables) for host in (0, 1)])
             overlap.step(link, pairs[-1])
         samples = [[overlap.step(link, pair)[0] for pair in pairs] for _ in range(rounds)]
-    return [statistics.median(times) for times in zip(*samples)]
+    return [statistics.median(times) for times in zip(*samples, strict=True)]
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The passes that create overlap, on programs from JAX: their flags show in the dump and the trace, and change no bit."""
+"""The passes that create overlap, on JAX programs: their flags show in dumps and traces, and change no bit."""
 
 import json
 

@@ -42,7 +42,7 @@ using FindCallee = std::function<const Callee&(Scanner&)>;
 Leaves append_line(Builder& builder, const Line& line, const FindCallee& find_callee);
 Leaves append_custom_call(Builder& builder, const Line& line);
 // Collectives, partition-id, replica-id, sharding and manual.
-bool is_about_devices(std::string_view opcode);
+bool is_about_devices(std::string_view name);
 Leaves append_device_operation(Builder& builder, const Line& line, const FindCallee& find_callee);
 
 // Whether it is an operation that `append_line` or the parser knows.
