@@ -118,13 +118,14 @@ def derive_lowering_rules(choose: Callable[[str, Function | None, Function | Non
 
 
 def _outside_any_mesh(function: Function, *arguments: Any) -> Any:
-    abstract = config.abstract_mesh_context_manager.swap_local(mesh.empty_abstract_mesh)
-    concrete = config.device_context.swap_local(mesh.empty_concrete_mesh)
+    home = config if hasattr(config, "device_context") else mesh  # Newer versions of JAX keep both in `mesh`.
+    abstract = home.abstract_mesh_context_manager.swap_local(mesh.empty_abstract_mesh)
+    concrete = home.device_context.swap_local(mesh.empty_concrete_mesh)
     try:
         return function(*arguments)
     finally:
-        config.abstract_mesh_context_manager.set_local(abstract)
-        config.device_context.set_local(concrete)
+        home.abstract_mesh_context_manager.set_local(abstract)
+        home.device_context.set_local(concrete)
 
 
 def lower_unsharded(rule: Function, context: Any, *operands: Any, **parameters: Any) -> Any:
