@@ -24,7 +24,9 @@ def main() -> None:
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--repeats", type=int, default=3, help="the shortest time counts (default: 3)")
     parser.add_argument("--kind", choices=[name for name in KINDS if name.startswith(("data", "fully"))])
-    parser.add_argument("--partition-only", action="store_true", help="stop after partitioning, as the interpreter does")
+    parser.add_argument(
+        "--partition-only", action="store_true", help="stop after partitioning, as the interpreter does"
+    )
     options = parser.parse_args()
     jax.config.update("jax_platforms", "stretto")
     jax.config.update("jax_num_cpu_devices", 1024)

@@ -52,7 +52,7 @@ FUNCTIONS = {
     "pool gradient": pool_gradient,
     "convolution": convolve,
     "scan": lambda a, b: lax.scan(lambda carry, row: (carry + row, carry * row), a[0], b),
-    "loop": lambda a, b: lax.fori_loop(0, 3, lambda _, x: x.T + b, a),
+    "loop": lambda a, b: lax.fori_loop(0, 3, lambda _, x: jnp.maximum(x, b) - x.max(0), a),
     "branches": lambda a, b: lax.cond(a.sum() > 0, lambda: a * 2, lambda: b - 1),
     "eigenvalues": lambda a, b: jnp.linalg.eigvalsh(a.reshape(16, 4, 4)),
     "random": lambda a, b: a + jax.random.uniform(jax.random.key(1), a.shape),

@@ -126,6 +126,8 @@ constexpr Case kCases[] = {
   {"ChangesTheOrderOfDevices",
    "a = f32[8] parameter(0) @d  b = copy(a), sharding={dims={{4:1}} order={3,1,0,2}}",
    "collective-permute f32[2]", "d"},
+  {"BroadcastsFromOneDevice", "a = f32[8] parameter(0), sharding={dims={{}} only_device=2}  b = negate(a) @d",
+   "collective-broadcast f32[8]", "d"},
 
   // Propagation
   {"ReachesAParameter", "a = f32[8,8] parameter(0)  b = negate(a) @y,x", "", "y,x"},
