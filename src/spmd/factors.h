@@ -59,7 +59,8 @@ Factors factors_of(const Instruction& instruction, bool free_random_bits);
 
 // Reads a custom call's sharding rule. Throws INVALID_ARGUMENT if it is malformed or does not fit the arrays.
 void add_stated_factors(Factors& factors, const Instruction& call);
-void add_indexing_factors(Factors& factors, const Instruction& gather_or_scatter);
+// For a gather or a scatter.
+void add_indexing_factors(Factors& factors, const Instruction& op);
 
 // The value that a chain of `sharding` instructions passes on.
 Instruction* behind_shardings(Instruction* value);

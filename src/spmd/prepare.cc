@@ -17,7 +17,8 @@ bool is_generated(const Instruction& value, int& budget) {
   if (value.shape.rank() == 0) return !value.shape.is_tuple();
   const bool is_pure = is_elementwise(value.opcode) ||
                        contains(std::array{kConstant, kIota, kBroadcast, kReshape, kSlice}, value.opcode);
-  return is_pure && budget-- > 0 && std::ranges::all_of(value.operands, [&](const Instruction* operand) {
+  --budget;
+  return is_pure && budget >= 0 && std::ranges::all_of(value.operands, [&](const Instruction* operand) {
            return is_generated(*operand, budget);
          });
 }

@@ -77,8 +77,9 @@ Value ShardBuilder::offset(const Axes& axes, int64_t step, ElementType type) {
   Value index = nullptr;
   for (size_t i = 0; i < axes.size();) {
     Axis run = axes[i];
-    while (++i < axes.size() && axes[i].stride * axes[i].size == run.stride)
+    for (++i; i < axes.size() && axes[i].stride * axes[i].size == run.stride; ++i) {
       run = {run.size * axes[i].size, axes[i].stride};
+    }
     Value digit = position();
     if (run.stride > 1) digit = binary(kDivide, digit, like(digit, run.stride));
     if (run.stride * run.size < devices().count()) digit = binary(kRemainder, digit, like(digit, run.size));

@@ -94,7 +94,7 @@ std::string fault_of_partitioning(Program program, const std::vector<Literal>& e
   const FloatModeScope mode(Subnormals::kKeep);
   const ByDevice interpreted = interpret_on_devices(*module.entry, arguments);
   const ByDevice of_one_device = shards_of(expected, distribution.results, distribution.device_count);
-  const std::string fault = first_difference(of_one_device, interpreted, "partitioned");
+  std::string fault = first_difference(of_one_device, interpreted, "partitioned");
   if (!fault.empty() || flags.interprets()) return fault;
   return first_difference(interpreted, compiled_results(std::move(module), arguments, flags), "compiled");
 }
