@@ -12,6 +12,7 @@ class Planner {
   Planner(const Module& module, Setting setting, const Request& request);
 
   const Flags& flags() const { return setting_.flags; }
+  int64_t device_count() const { return distribution_.device_count; }
   bool is_gpu() const { return setting_.cluster.device.is_gpu; }
   // Whether the program has such an operation.
   bool has(Opcode opcode) const;

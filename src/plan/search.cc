@@ -40,6 +40,8 @@ constexpr std::string_view kNotOnGpus = "--xla_tpu_enable_async_collective_fusio
 // Tried only by a program that does not fit.
 constexpr Knob kMemoryKnobs[] = {{"xla_latency_hiding_scheduler_rerun", "5"}, {"xla_memory_scheduler", "kBrkga"}};
 
+// A windowed einsum has a dot for each device, so on many it takes long to plan.
+constexpr int64_t kMostWindowedDevices = 16;
 constexpr int kRounds = 2;
 // A smaller share of the step is below what the model can tell apart.
 constexpr double kLeastGain = 0.001;
@@ -68,6 +70,8 @@ class Searcher {
     for (const Knob& knob : knobs) {
       const bool is_given = start_.sources.contains(flag_named(knob.flag)->first_name());
       if (planner.is_gpu() && !is_given && !knob.in_xla.empty()) set_flag(start_, knob.flag, knob.in_xla);
+      if (knob.flag.find("windowed") != std::string_view::npos && planner.device_count() > kMostWindowedDevices)
+        continue;
       if (knob.opcode.empty() || planner.has(*opcode_named(knob.opcode))) knobs_.push_back(knob);
     }
     if (planner.is_gpu()) parse_flags(start_, kNotOnGpus, "the search", UnknownFlags::kReject);
