@@ -2,7 +2,8 @@
 
 Run `stretto calibrate` first. `workloads FILE` times the case_* functions of a file on one device. `overlap FILE` times
 the programs of the two-host yardstick at three link rates, and `flags FILE` under ten settings of the flags, to see how
-far the predicted best is from the measured best. Those two need what the yardstick needs: root and two cores.
+far the predicted best is from the measured best. Those two calibrate the network at each rate, and need
+what the yardstick needs: root and two cores.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import importlib
 import json
 import os
 import runpy
+import shutil
 import statistics
 import subprocess
 import sys
@@ -18,10 +20,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import jax
 import timing
 
+STRETTO = [sys.executable, "-m", "stretto"]
 MEGABIT = 1e6 / 8
 NO_PIPELINING = " ".join(
     f"--xla_gpu_enable_pipelined_{kind}=false" for kind in ("all_gather", "reduce_scatter", "all_reduce")
@@ -47,7 +51,7 @@ SETTINGS = {
 def predict(dumps: Path, *options: str) -> float:
     """The step time of the largest program in a directory of dumps."""
     module = max(dumps.glob("*.before_optimizations.txt"), key=lambda path: path.stat().st_size)
-    command = [sys.executable, "-m", "stretto", "plan", str(module), "--cluster", "local", "--json", *options]
+    command = [*STRETTO, "plan", str(module), "--cluster", "local", "--json", *options]
     return float(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["step_seconds"])
 
 
@@ -76,24 +80,32 @@ def workloads(options: argparse.Namespace) -> Iterator[float]:
 
 
 @contextmanager
-def more_flags(flags: str) -> Iterator[None]:
-    before = os.environ.get("STRETTO_FLAGS", "")
-    os.environ["STRETTO_FLAGS"] = f"{before} {flags}"
-    try:
+def calibrated_link(yardstick: Any, megabits: float) -> Iterator[None]:
+    """A copy of this machine's calibration, with the network measured at that rate."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    stored = Path(os.environ.get("STRETTO_CALIBRATION_DIR") or cache / "stretto/calibration")
+    with tempfile.TemporaryDirectory() as copy, mock.patch.dict(os.environ, STRETTO_CALIBRATION_DIR=copy):
+        if stored.exists():
+            shutil.copytree(stored, copy, dirs_exist_ok=True)
+        command = [*STRETTO, "calibrate", "network", "--quick", "--processes=2"]
+        command.append(f"--coordinator={yardstick.hosts.ADDRESSES[0]}:{yardstick.FIRST_PORT}")
+        with yardstick.hosts.two_hosts() as link:
+            link.shape(megabits * MEGABIT)
+            for process in [link.start(host, [*command, f"--process={host}"], {}) for host in (0, 1)]:
+                if process.child.wait(120):
+                    sys.exit(process.errors())
         yield
-    finally:
-        os.environ["STRETTO_FLAGS"] = before
 
 
 def on_two_hosts(yardstick: Any, name: str, flags: str, megabits: float, rounds: int) -> tuple[float, float]:
-    """The predicted and the measured step. Both the job and the plan are told the link's rate."""
-    speed = f"--xla_gpu_analytical_latency_estimator_options=nic_speed_gbps={megabits * MEGABIT / 1e9}"
-    with tempfile.TemporaryDirectory() as dumps, more_flags(f"{flags} {speed}"):
-        with yardstick.hosts.two_hosts() as link, more_flags(f"--xla_dump_to={dumps}"):
+    """The predicted and the measured step."""
+    with tempfile.TemporaryDirectory() as dumps:
+        flagged = mock.patch.dict(os.environ, STRETTO_FLAGS=f"{flags} --xla_dump_to={dumps}")
+        with yardstick.hosts.two_hosts() as link, flagged:
             link.shape(megabits * MEGABIT)
             pair = yardstick.start(link, "stretto", name)
             seconds = [yardstick.step(link, pair)[0] for _ in range(rounds + 1)][1:]
-        return predict(Path(dumps), "--hosts", "2", "--stretto_threads=1"), statistics.median(seconds)
+        return predict(Path(dumps), "--hosts=2", "--stretto_threads=1", *flags.split()), statistics.median(seconds)
 
 
 def load_yardstick(options: argparse.Namespace) -> tuple[Any, list[str]]:
@@ -104,9 +116,11 @@ def load_yardstick(options: argparse.Namespace) -> tuple[Any, list[str]]:
 
 def overlap(options: argparse.Namespace) -> Iterator[float]:
     yardstick, names = load_yardstick(options)
-    for name in names:
-        for megabits in options.rates:
-            yield show(f"{name} at {megabits:g} Mbit/s", *on_two_hosts(yardstick, name, "", megabits, options.rounds))
+    for megabits in options.rates:
+        with calibrated_link(yardstick, megabits):
+            for name in names:
+                times = on_two_hosts(yardstick, name, "", megabits, options.rounds)
+                yield show(f"{name} at {megabits:g} Mbit/s", *times)
 
 
 def flags(options: argparse.Namespace) -> Iterator[float]:
@@ -114,9 +128,10 @@ def flags(options: argparse.Namespace) -> Iterator[float]:
     megabits = statistics.median_low(options.rates)
     for name in names:
         times = {}
-        for label, setting in SETTINGS.items():
-            times[label] = on_two_hosts(yardstick, name, setting, megabits, options.rounds)
-            show(f"{name}, {label}", *times[label])
+        with calibrated_link(yardstick, megabits):
+            for label, setting in SETTINGS.items():
+                times[label] = on_two_hosts(yardstick, name, setting, megabits, options.rounds)
+                show(f"{name}, {label}", *times[label])
         chosen = min(times, key=lambda label: times[label][0])
         regret = times[chosen][1] / min(measured for _, measured in times.values()) - 1
         print(f"{name}: the predicted best ({chosen}) takes {regret:.1%} longer than the measured best\n")

@@ -9,6 +9,8 @@ namespace {
 constexpr double kAttentionEfficiency = 0.7;
 // What calling a routine of the CPU's library costs.
 constexpr double kRoutineSeconds = 0.1e-6;
+// What each further core adds to a kernel other than a GEMM, whose arrays then move between the cores' caches.
+constexpr double kFurtherCoreShare = 0.7;
 constexpr int64_t kStreamedRows = 4;
 
 bool is_free(const Instruction& instruction) {
@@ -49,18 +51,18 @@ KernelPrices::KernelPrices(const Cluster& cluster, int64_t standing_bytes)
   for (auto& [types, rows] : samples) tables_[types] = Interpolator(std::move(rows), 4);
 }
 
-double KernelPrices::on_cores(double one_core_seconds, int64_t cores) const {
+double KernelPrices::on_cores(double one_core_seconds, double cores) const {
   const bool is_launched = cluster_.device.is_gpu || (cores > 1 && one_core_seconds >= kLeastThreadedSeconds);
-  return is_launched ? one_core_seconds / static_cast<double>(cores) + cluster_.device.launch_seconds
-                     : one_core_seconds;
+  return is_launched ? one_core_seconds / cores + cluster_.device.launch_seconds : one_core_seconds;
 }
 
 double KernelPrices::seconds(const KernelDemand& demand) const {
   if (demand.operations + demand.memory_bytes == 0) return 0;
   const DeviceRates& device = cluster_.device;
-  const double sharers = device.is_gpu ? static_cast<double>(device.cores) : 1;
+  const auto cores = static_cast<double>(device.cores);
+  const double sharers = device.is_gpu ? cores : 1;
   return on_cores(kernel_seconds(demand, {device.operations_per_second, device.memory_bytes_per_second / sharers}),
-                  device.cores);
+                  device.is_gpu ? cores : 1 + kFurtherCoreShare * (cores - 1));
 }
 
 // A CPU packs the operands and then multiplies them, unless one is hardly more than a vector. A GPU streams them in.

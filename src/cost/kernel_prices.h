@@ -22,7 +22,7 @@ class KernelPrices {
   KernelCost price(const GemmWork& work, std::optional<double> memory_bytes = std::nullopt) const;
 
  private:
-  double on_cores(double one_core_seconds, int64_t cores) const;
+  double on_cores(double one_core_seconds, double cores) const;
   double seconds(const KernelDemand& demand) const;
   double analytical_seconds(const GemmWork& work, std::optional<double> memory_bytes, int64_t cores) const;
   KernelCost by_table(const GemmWork& work, std::optional<double> memory_bytes) const;

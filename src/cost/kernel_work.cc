@@ -197,7 +197,7 @@ class Demand {
 Residence::Residence(const DeviceRates& device, int64_t standing_bytes) {
   const auto cache_bytes = static_cast<double>(device.cache_bytes);
   const double memory_rate = device.memory_bytes_per_second;
-  near_bytes_ = device.is_gpu ? cache_bytes / 4 : cache_bytes * static_cast<double>(device.cores) / 2;
+  near_bytes_ = device.is_gpu ? cache_bytes / 4 : cache_bytes * static_cast<double>(device.cores) / 3;
   near_weight_ =
       device.is_gpu ? 1 / CoreRates().cache_speedup : std::min(memory_rate / device.cache_bytes_per_second, 1.0);
   // On a CPU, tiles keep even a large temporary out of memory.
