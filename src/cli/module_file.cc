@@ -11,9 +11,9 @@ namespace {
 
 // XLA's dumps state the entry's layout in their heading, and close each computation on a line of its own. Without
 // ENTRY the parser would take the last computation for the program.
-std::string_view sign_of_truncation(std::string_view text) {
+std::string_view sign_of_truncation(std::string_view text, bool expects_dump) {
   if (text.substr(0, text.find('{')).find("HloModule") == std::string_view::npos) return {};
-  if (text.find("entry_computation_layout") == std::string_view::npos) return {};
+  if (!expects_dump && text.find("entry_computation_layout") == std::string_view::npos) return {};
   const size_t entry = text.rfind("ENTRY ");
   if (entry == std::string_view::npos) return "it ends before its ENTRY computation";
   const auto is_closer = [](std::string_view line) { return trim(line).starts_with('}'); };
@@ -22,7 +22,7 @@ std::string_view sign_of_truncation(std::string_view text) {
 
 }  // namespace
 
-Module load_module(const std::string& path, std::vector<std::string>& warnings) {
+Module load_module(const std::string& path, std::vector<std::string>& warnings, bool expects_dump) {
   const std::string contents = read_file(path);
   if (is_bytecode(contents)) {
     try {
@@ -37,7 +37,7 @@ Module load_module(const std::string& path, std::vector<std::string>& warnings) 
          "mlir_module_serialized to the file instead",
          path);
   }
-  const std::string_view truncation = sign_of_truncation(contents);
+  const std::string_view truncation = sign_of_truncation(contents, expects_dump);
   try {
     Module module = parse_hlo(contents, path, &warnings);
     if (truncation.empty() || contents.find("ENTRY") != std::string::npos) return module;

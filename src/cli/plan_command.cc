@@ -55,7 +55,7 @@ void run(PlanCommand& command) {
   request.progress = show_progress;
   request.with_timeline = !command.page_file.empty() || !command.trace_file.empty();
   std::vector<std::string> inexact;  // no value matters to a plan
-  Module module = load_module(command.file, inexact);
+  Module module = load_module(command.file, inexact, true);
   request.lacks_constants = !inexact.empty();
   plan::Report report = plan::make_report(std::move(module), request);
   if (!command.profile.empty()) {

@@ -1,14 +1,12 @@
 #include "comm/choose_algorithms.h"
 
 #include "comm/route.h"
+#include "cost/transfer_prices.h"
 
 namespace stretto {
 namespace {
 
 using Algorithm = Collective::Algorithm;
-
-// A latency-bound transfer is neither shared among threads nor overlapped, which its price alone does not show.
-constexpr int64_t kMostChosenBytes = 32 << 10;
 
 std::optional<int64_t> threshold_of(Opcode opcode, const Flags& flags) {
   switch (opcode) {
@@ -33,7 +31,7 @@ void choose(Instruction& collective, const Flags& flags, const CostModel& model)
     return model.transfer(collective).seconds();
   };
   const std::optional<int64_t> threshold = threshold_of(collective.opcode, flags);
-  const bool is_small = comm::transfer_bytes(collective) <= threshold.value_or(kMostChosenBytes);
+  const bool is_small = comm::transfer_bytes(collective) <= threshold.value_or(kMostLatencyBoundBytes);
   const bool is_direct =
       is_small && (threshold || seconds_by(Algorithm::kLatencyBound) <= seconds_by(Algorithm::kBandwidth));
   algorithm = is_direct ? Algorithm::kLatencyBound : Algorithm::kBandwidth;

@@ -64,6 +64,7 @@ void use_gemm_table(const TextProto& file, Cluster& cluster) {
   if (table.empty()) return;
   warn_of_missing_rows(table, *file.source);
   cluster.gemms = std::move(table);
+  cluster.gemm_table_cores = 0;
 }
 
 void use_collective_table(const TextProto& file, Cluster& cluster) {

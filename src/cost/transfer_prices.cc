@@ -61,6 +61,10 @@ TransferPrices::TransferPrices(const Cluster& cluster, Dims islands) : cluster_(
 
 int64_t TransferPrices::island_of(int64_t device) const { return device < std::ssize(islands_) ? islands_[device] : 0; }
 
+Algorithm TransferPrices::unasked_algorithm(int64_t bytes) const {
+  return cluster_.device.is_gpu || bytes <= kMostLatencyBoundBytes ? Algorithm::kUndecided : Algorithm::kBandwidth;
+}
+
 // As the S-curve counts them: a group that takes only a part of each host has a host for each member.
 int64_t TransferPrices::hosts_spanned(const Instruction& collective) const {
   int64_t most = 1;
@@ -87,9 +91,9 @@ TransferCost TransferPrices::in_host(const Query& query, int64_t bytes, Algorith
   };
   TransferCost cost = formula(query.members, algorithm);
   if (const Interpolator* rows = rows_for(query)) {
-    // The table holds the better algorithm, at some sizes of group. The formula says how the others differ from that.
+    // The table holds the usual algorithm, at some sizes of group. The formula says how the others differ from that.
     const double members = std::clamp(static_cast<double>(query.members), rows->least()[0], rows->greatest()[0]);
-    const double measured = formula(static_cast<int64_t>(members), Algorithm::kUndecided).seconds();
+    const double measured = formula(static_cast<int64_t>(members), unasked_algorithm(bytes)).seconds();
     const double seconds = rows->seconds({members, static_cast<double>(bytes)}, cluster_.interpolation) *
                            (measured > 0 ? cost.seconds() / measured : 1);
     const double latency = std::min(seconds, rows->seconds({members, 0}, Interpolation::kMultilinear));
@@ -137,8 +141,9 @@ TransferCost TransferPrices::price(const Instruction& collective) const {
                                   attributes.group_size(), std::ssize(groups)};
   const int64_t bytes = transfer_bytes(collective);
   const int64_t hosts = hosts_spanned(collective);
-  return hosts > 1 ? cross_host(query, hosts, bytes, attributes.algorithm)
-                   : in_host(query, bytes, attributes.algorithm);
+  const Algorithm algorithm =
+      attributes.algorithm == Algorithm::kUndecided ? unasked_algorithm(bytes) : attributes.algorithm;
+  return hosts > 1 ? cross_host(query, hosts, bytes, algorithm) : in_host(query, bytes, algorithm);
 }
 
 }  // namespace stretto

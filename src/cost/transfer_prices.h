@@ -7,6 +7,10 @@
 
 namespace stretto {
 
+// A latency-bound transfer is neither shared among threads nor overlapped, which its price alone does not show.
+// So on a CPU none above this size is chosen unasked.
+constexpr int64_t kMostLatencyBoundBytes = 32 << 10;
+
 // Of its results, but of a reduce-scatter's operands.
 int64_t transfer_bytes(const Instruction& collective);
 
@@ -27,6 +31,7 @@ class TransferPrices {
   };
 
   int64_t island_of(int64_t device) const;
+  Collective::Algorithm unasked_algorithm(int64_t bytes) const;
   int64_t hosts_spanned(const Instruction& collective) const;
   TransferCost in_host(const Query& query, int64_t bytes, Collective::Algorithm algorithm) const;
   TransferCost cross_host(const Query& query, int64_t hosts, int64_t bytes, Collective::Algorithm algorithm) const;

@@ -153,7 +153,7 @@ def test_what_is_not_known_is_reported_and_can_be_given(write):
         (LAYERS, ["--trips", "stack=1.5"], "a whole number"),
         (LAYERS, ["--tables", Path(__file__).parent], "holds no table"),
         (LAYERS[: LAYERS.index("ENTRY")], [], "looks truncated: it ends before its ENTRY"),
-        (LAYERS[:400], [], "looks truncated"),
+        ("HloModule m\nadd { x = f32[] parameter(0) }", [], "looks truncated"),
         (LAYERS[:-20], [], "looks truncated: it ends inside its ENTRY"),
     ],
     ids=range(12),
