@@ -175,7 +175,7 @@ def test_reruns_lower_the_limit(build, reruns):
     limit = 10 << 20  # Of which 1% is too little for any order.
     flags = {"stretto_memory_limit_bytes": limit, "xla_gpu_memory_limit_slop_factor": 1}
     compiled = build(gathered_layers, **flags, xla_latency_hiding_scheduler_rerun=reruns)
-    limits, peaks = zip(*compiled.attempts())
+    limits, peaks = zip(*compiled.attempts(), strict=True)
     assert limits == pytest.approx([limits[0] * 0.9**attempt for attempt in range(reruns + 1)], abs=10)
     assert compiled.temporaries <= peaks[0]
 

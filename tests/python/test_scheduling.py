@@ -29,7 +29,9 @@ def test_the_planned_peak_is_what_the_process_comes_to_use(run_python):
         jax.block_until_ready(step(*arguments))
         print((status("VmHWM") - before) / (plan.temp_size_in_bytes + plan.output_size_in_bytes))
     """
-    assert 0.9 < float(run_python(code)) < 1.1
+    ratio = float(run_python(code))
+    print(f"measured over planned: {ratio:.3f}")
+    assert 0.9 < ratio < 1.1
 
 
 def test_the_limit_is_detected(run_python):
