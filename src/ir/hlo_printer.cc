@@ -7,6 +7,8 @@
 #include "ir/hlo/foreign_attributes.h"
 #include "ir/hlo/literals.h"
 #include "ir/hlo/nodes.h"
+#include "ir/hlo/shapes.h"
+#include "ir/shape_inference.h"
 
 namespace stretto {
 namespace {
@@ -155,6 +157,12 @@ std::string print_origin(const Origin& origin) {
   return text + "}";
 }
 
+// In XLA's text a start gives its operands as well as its results, unless it is an all-reduce's.
+Shape shape_in_flight(const Instruction& collective) {
+  if (collective.is(kAllReduce)) return collective.shape;
+  return tuple_of({Shape::of_results(shapes_of(collective.operands)), collective.shape});
+}
+
 class Printer {
  public:
   Printer(const Computation& entry, PrintOptions options)
@@ -203,8 +211,8 @@ class Printer {
     if (const auto started = started_before_.extract(node.source)) {
       for (const Instruction* collective : started.mapped()) {
         const Node& start = *collectives_.at(collective);
-        text_ += fmt::format("  {}-start = {} {}-start({})", start.name, to_string(start.shape), start.opcode,
-                             print_operands(computation, start));
+        text_ += fmt::format("  {}-start = {} {}-start({})", start.name, to_string(shape_in_flight(*collective)),
+                             start.opcode, print_operands(computation, start));
         print_fields(start);
       }
     }

@@ -1,6 +1,8 @@
 """Each flag of the schedulers shows in the dump, and changes no bit. `test_scheduling.py` runs this."""
 
 import re
+import subprocess
+import sys
 from typing import NamedTuple
 
 import jax
@@ -188,6 +190,13 @@ def test_memory_schedulers(build):
         assert peaks[name] == compiled.temporaries
     assert len(set(peaks.values())) > 1
     assert peaks["kBrkga"] <= peaks["kDefault"] <= min(peaks["kList"], peaks["kDfs"], peaks["kPostOrder"])
+
+
+def test_the_scheduled_dump_can_be_read_back(tmp_path):
+    jax.jit(every_kind).lower(np.zeros((512, 128), np.float32)).compile(NETWORK | {"xla_dump_to": str(tmp_path)})
+    dump = next(tmp_path.glob("*after_optimizations.txt"))
+    assert "all-gather-start" in dump.read_text()
+    subprocess.run([sys.executable, "-m", "stretto", "plan", dump, "--cluster", "local"], check=True)
 
 
 def test_tuning_leaves_the_schedule_alone(build):
