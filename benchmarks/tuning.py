@@ -80,7 +80,9 @@ def main() -> None:
     measure.start_up("stretto")
     print(f"{'case':26}{'kernels':>8}{'changed':>8}{'tuning':>10}{'warm':>8}{'untuned':>12}{'gain':>8}")
     gains = [gain_of(*case, options.seconds, options.compiles) for case in cases]
-    print(f"gain: least {min(gains):.2f}x, geometric mean {statistics.geometric_mean(gains):.2f}x, most {max(gains):.2f}x")
+    print(
+        f"gain: least {min(gains):.2f}x, geometric mean {statistics.geometric_mean(gains):.2f}x, most {max(gains):.2f}x"
+    )
 
 
 if __name__ == "__main__":

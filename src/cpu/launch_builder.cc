@@ -81,6 +81,11 @@ LaunchBuilder::LaunchBuilder(std::vector<Work*> stages, const std::function<bool
   if (stages_.size() > 1) place_private_values(stays_inside);
 }
 
+bool LaunchBuilder::suits(const std::function<bool(int)>& stays_inside, const Context& context) const {
+  if (context.tuner == nullptr) return launch_->settings.empty();
+  return launch_->settings == context.tuner->pick(TunableLaunch(stages_, stays_inside, context));
+}
+
 Knobs LaunchBuilder::knobs_of(size_t stage) const {
   if (panel_ == nullptr || stages_.size() == 1) return Knobs(panel_);
   double seconds = 0;

@@ -47,6 +47,8 @@ class LaunchBuilder {
   LaunchBuilder(std::vector<Work*> stages, const std::function<bool(int value)>& stays_inside, const Context& context,
                 KnobPanel* panel = nullptr);
 
+  // Whether one made anew for that context would have the same settings.
+  bool suits(const std::function<bool(int value)>& stays_inside, const Context& context) const;
   std::vector<int> private_values() const;
   int64_t scratch_bytes() const;
 

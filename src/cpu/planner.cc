@@ -139,6 +139,8 @@ class Planner {
   void prepare_group(const std::vector<int>& group, const std::function<bool(int)>& stays_inside,
                      const Context& context) {
     Part& first = parts_[group[0]];
+    const auto suits = [&](const LaunchBuilder& launch) { return launch.suits(stays_inside, context); };
+    if (!first.launches.empty() && std::ranges::all_of(first.launches, suits)) return;
     std::vector<TaskValue>& values = tree_.graph.values;
     const auto mark_private_values = [&](TaskValue::Kind kind) {
       for (const LaunchBuilder& launch : first.launches) {

@@ -99,7 +99,9 @@ def test_read_mode_never_writes(model, tmp_path):
 def test_jax_passes_a_directory_by_itself(run_python, tmp_path):
     def kernels_stored(flags):
         code = "jax.jit(jnp.matmul)(np.ones((40, 50), 'float32'), np.ones((50, 60), 'float32'))"
-        run_python(code, JAX_COMPILATION_CACHE_DIR=tmp_path, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0, XLA_FLAGS=flags)
+        run_python(
+            code, JAX_COMPILATION_CACHE_DIR=tmp_path, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0, XLA_FLAGS=flags
+        )
         return len(list(tmp_path.rglob("*.textproto")))
 
     assert [kernels_stored(""), kernels_stored(f"--{LEVEL}=4")] == [0, 1]
@@ -133,7 +135,9 @@ def test_dump_to_the_outputs_directory_and_load_by_workspace_prefix(model, tmp_p
 
 def test_file_comes_before_the_directory_and_reads_the_same_from_windows(model, tmp_path):
     model.compile(**{DIRECTORY: tmp_path, DUMP: tmp_path / "all.txt"})
-    (tmp_path / "windows.txt").write_bytes(b"\xef\xbb\xbf" + (tmp_path / "all.txt").read_bytes().replace(b"\n", b"\r\n"))
+    (tmp_path / "windows.txt").write_bytes(
+        b"\xef\xbb\xbf" + (tmp_path / "all.txt").read_bytes().replace(b"\n", b"\r\n")
+    )
     assert model.compile(**{DIRECTORY: tmp_path, LOAD: tmp_path / "windows.txt"}) == ["from the file"] * 2
 
 
@@ -199,12 +203,15 @@ def test_entries_of_another_version_are_misses_and_none_is_the_current(model, tm
 def test_serialised_executable_keeps_its_picks(model, tmp_path):
     model.sizes = [200, 300, 310]
     options = {DIRECTORY: tmp_path, "stretto_threads": 2}
+    model.compile(stretto_threads=2)
+    untuned_schedule = model.compiled.as_text()
     model.compile(**options)
     for entry in entries(tmp_path):
         set_settings(entry, "" if "tanh" in entry.read_text() else "split=1tasks,1subtrees")
     model.compile(**options, **{COMPLETE: True})
     plan = model.plan()
     assert "tuned to split=1tasks,1subtrees" in plan
+    assert model.compiled.as_text() == untuned_schedule
     stored = serialize_executable.serialize(model.compiled)
     for entry in entries(tmp_path):
         entry.unlink()
@@ -245,7 +252,9 @@ def test_excluding_nondeterminism_times_nothing_and_refuses_marked_calls(model, 
 
     stretto.register_nondeterministic("racy_sum")
     lowered = jax.jit(lambda x: jax.lax.fori_loop(0, 5, racy_step, x)).lower(jnp.ones(3))
-    with pytest.raises(JaxRuntimeError, match=r"UNIMPLEMENTED.*histogram.*'racy_sum' is registered as non-deterministic"):
+    with pytest.raises(
+        JaxRuntimeError, match=r"UNIMPLEMENTED.*histogram.*'racy_sum' is registered as non-deterministic"
+    ):
         lowered.compile({flag: True})
     with pytest.raises(JaxRuntimeError, match="no handler is registered"):
         lowered.compile()
