@@ -4,6 +4,7 @@
 #include "import/householder.h"
 #include "import/rules.h"
 #include "ir/canonical.h"
+#include "ir/hlo/scanner.h"
 #include "ir/shape_inference.h"
 
 namespace stretto::bytecode {
@@ -70,11 +71,19 @@ Values approximate_top_k(Site& site) {
   return results;
 }
 
-Values make_call(Site& site, CustomCall call) {
-  const std::optional<Attribute> rule = site.find_attribute("sdy.sharding_rule");
-  if (rule && site.translator.devices().needs_partitioning()) {
-    call.sharding_rule = site.translator.shardy().rule_text(*rule, call.operand_layouts, call.result_layouts);
+std::string sharding_rule(const Site& site, const CustomCall& call) {
+  if (const std::optional<Attribute> rule = site.find_attribute("sdy.sharding_rule")) {
+    return site.translator.shardy().rule_text(*rule, call.operand_layouts, call.result_layouts);
   }
+  const std::optional<Attribute> notes = site.find_attribute("mhlo.frontend_attributes");
+  const std::optional<Attribute> batch_rank = notes ? notes->find("num_batch_dims") : std::nullopt;
+  if (!batch_rank) return "";
+  return batch_rule_text(hlo::Scanner(batch_rank->text(), "num_batch_dims").integer(), shapes_of(site.operands),
+                         site.shapes, call);
+}
+
+Values make_call(Site& site, CustomCall call) {
+  if (site.translator.devices().needs_partitioning()) call.sharding_rule = sharding_rule(site, call);
   return canonical::custom_call(site, site.operands, site.shapes, call);
 }
 

@@ -102,6 +102,12 @@ std::vector<std::optional<Sharding>> Gspmd::shardings(const Operation& operation
   return shardings;
 }
 
+std::optional<int64_t> Gspmd::group_of(const Operation& operation) const {
+  const std::optional<Attribute> stated = file_.find_attribute(operation, "mhlo.sharding");
+  hlo::Scanner text(stated ? stated->text() : "", "mhlo.sharding");
+  return text.accept("{unknown shard_as") ? std::optional(text.integer()) : std::nullopt;
+}
+
 bool Gspmd::calls(const Operation& operation, std::string_view target) const {
   return file_.names[operation.name].stem == "custom_call" && operation.operands.size() == 1 &&
          operation.results.size() == 1 && file_.attribute(operation, "call_target_name").text() == target;

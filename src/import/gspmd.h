@@ -25,6 +25,8 @@ class Gspmd {
 
   // Of an operation's results. Empty if it states none.
   std::vector<std::optional<Sharding>> shardings(const Operation& operation, const std::vector<Shape>& shapes) const;
+  // The group whose members are sharded alike, if its result is in one.
+  std::optional<int64_t> group_of(const Operation& operation) const;
 
   // The rules of the conversions. Shards exist only inside the manual computation; outside it they are stand-ins.
   Values to_shard(Site& site);

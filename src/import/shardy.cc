@@ -59,11 +59,36 @@ std::string sizes_text(const Dims& sizes) {
   return sizes.empty() ? "" : " {" + join(parts, ", ") + "}";
 }
 
+std::string array_text(std::vector<std::string> dims, const Dims& layout) {
+  if (layout.size() == dims.size()) dims = pick(dims, Dims(layout.rbegin(), layout.rend()));
+  return "[" + join(dims, ", ") + "]";
+}
+
 }  // namespace
 
-std::string elementwise_rule_text(const Dims& dims, size_t operand_count) {
-  const std::vector<std::string> operands(operand_count, "[" + factor_names(count_to(std::ssize(dims)), ", ") + "]");
-  return fmt::format("({})->(){}", join(operands, ", "), sizes_text(dims));
+std::string batch_rule_text(int64_t batch_rank, const std::vector<Shape>& operands, const std::vector<Shape>& results,
+                            const CustomCall& call) {
+  Dims sizes, whole;
+  const auto arrays_text = [&](const std::vector<Shape>& shapes, const std::vector<Dims>& layouts) {
+    std::vector<std::string> arrays;
+    for (const Shape& shape : shapes) {
+      std::vector<std::string> dims;
+      for (int64_t dim = 0; dim < std::max(shape.rank(), batch_rank); ++dim) {
+        const int64_t factor = dim < batch_rank ? dim : std::ssize(sizes);
+        if (dim < shape.rank() && factor == std::ssize(sizes)) sizes.push_back(shape.dims[dim]);
+        if (dim >= shape.rank() || sizes[factor] != shape.dims[dim]) {
+          fail(ErrorCode::kInvalidArgument, "{} lacks the call's {} batch dimensions", to_string(shape), batch_rank);
+        }
+        if (dim >= batch_rank) whole.push_back(factor);
+        dims.push_back(factor_name(factor));
+      }
+      arrays.push_back(array_text(std::move(dims), layouts[arrays.size()]));
+    }
+    return "(" + join(arrays, ", ") + ")";
+  };
+  std::string text = arrays_text(operands, call.operand_layouts);
+  text += "->" + arrays_text(results, call.result_layouts);
+  return text + sizes_text(sizes) + (whole.empty() ? "" : " need_replication={" + factor_names(whole, ", ") + "}");
 }
 
 Axis Shardy::Mesh::axis(std::string_view name) const {
@@ -192,9 +217,7 @@ std::string Shardy::read_mappings(Cursor& cursor, const std::vector<Dims>& layou
     for (const Attribute& dim : read_list(fields)) {
       dims.push_back(factor_names(fields_of(dim, {kDimMapping}, "a dimension's factors").signed_varints(), ""));
     }
-    const Dims& layout = entry_of(layouts, arrays.size(), "array of a sharding rule");
-    if (layout.size() == dims.size()) dims = pick(dims, Dims(layout.rbegin(), layout.rend()));
-    arrays.push_back("[" + join(dims, ", ") + "]");
+    arrays.push_back(array_text(std::move(dims), entry_of(layouts, arrays.size(), "array of a sharding rule")));
   }
   return "(" + join(arrays, ", ") + ")";
 }

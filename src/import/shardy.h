@@ -46,7 +46,8 @@ class Shardy {
   std::unordered_map<uint64_t, Mesh> meshes_;  // by the number of the attribute that is or names each
 };
 
-// The rule of an operation without results, whose operands all have these dimensions.
-std::string elementwise_rule_text(const Dims& dims, size_t operand_count);
+// The rule of a call whose arrays share their leading dimensions, and may be cut along no others.
+std::string batch_rule_text(int64_t batch_rank, const std::vector<Shape>& operands, const std::vector<Shape>& results,
+                            const CustomCall& call);
 
 }  // namespace stretto::bytecode

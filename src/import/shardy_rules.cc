@@ -41,16 +41,16 @@ Values named_computation(Site& site) {
 }
 
 // Ties each member of a group to the one before it.
-Values sharding_group(Site& site) {
-  if (ignores_shardings(site)) return {};
-  Value member = site.operand(0);
-  Value previous = std::exchange(site.translator.unmatched().sharding_groups[site.integer("group_id")], member);
-  if (previous == nullptr || previous->shape.dims != member->shape.dims || member->shape.rank() == 0) return {};
-  const CustomCall tie{.target = std::string(kShardAlike),
-                       .operand_layouts = {{}, {}},
-                       .has_side_effect = true,
-                       .sharding_rule = elementwise_rule_text(member->shape.dims, 2)};
+void join_group(Site& site, int64_t group, Value member) {
+  Value previous = std::exchange(site.translator.unmatched().sharding_groups[group], member);
+  if (previous == nullptr || previous->shape.dims != member->shape.dims || member->shape.rank() == 0) return;
+  CustomCall tie{.target = std::string(kShardAlike), .operand_layouts = {{}, {}}, .has_side_effect = true};
+  tie.sharding_rule = batch_rule_text(member->shape.rank(), {previous->shape, member->shape}, {}, tie);
   site.make(Opcode::kCustomCall, Shape::of_results({}), {previous, member}, tie);
+}
+
+Values sharding_group(Site& site) {
+  if (!ignores_shardings(site)) join_group(site, site.integer("group_id"), site.operand(0));
   return {};
 }
 
@@ -111,6 +111,9 @@ Values with_stated_shardings(Site& site, Values values) {
   // The sharding of a transfer says where it happens, and its rule has read that.
   const std::string_view name = site.translator.file().names[site.operation.name].stem;
   if (name == "send" || name == "recv") return values;
+  if (const std::optional<int64_t> group = site.translator.gspmd().group_of(site.operation); group && !values.empty()) {
+    join_group(site, *group, values[0]);
+  }
   const auto older = site.translator.gspmd().shardings(site.operation, shapes_of(values));
   for (size_t i = 0; i < older.size(); ++i) {
     if (older[i]) values[i] = constrain(site, values[i], *older[i]);

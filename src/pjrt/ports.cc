@@ -4,6 +4,7 @@
 #include "ir/hlo/sharding_proto.h"
 #include "pjrt/abi.h"
 #include "pjrt/client.h"
+#include "spmd/factors.h"
 
 namespace stretto::pjrt {
 namespace {
@@ -62,6 +63,19 @@ Ports::Ports(const std::vector<Instruction*>& values, const std::vector<std::opt
         sharding_protos.emplace_back(std::make_unique<std::string>(hlo::sharding_proto(sharding, device_count)));
     sharding_starts.push_back(proto->data());
     sharding_sizes.push_back(proto->size());
+  }
+}
+
+void choose_layouts(const Module& module, Signature& signature) {
+  for (size_t i = 0; i < signature.results.size(); ++i) {
+    const Instruction& result = *spmd::behind_shardings(module.entry->results[i]);
+    if (signature.results[i].layout_mode != "auto" || !result.is(Opcode::kTranspose)) continue;
+    const Instruction& source = *spmd::behind_shardings(result.operands[0]);
+    const Dims order = source.is(Opcode::kParameter)
+                           ? major_to_minor(source.shape, signature.parameters[source.position()])
+                           : count_to(source.shape.rank());
+    signature.results[i].layout_mode =
+        ArrayType{result.shape, pick(inverse_permutation(result.dimensions()), order)}.layout_text();
   }
 }
 

@@ -27,6 +27,9 @@ struct Ports {
   std::vector<size_t> sharding_sizes;
 };
 
+// Gives a transposed result whose layout is `auto` the one in which it need not be moved.
+void choose_layouts(const Module& module, Signature& signature);
+
 // Makes the program take and give its arrays as they lie in memory.
 void transpose_ports(Module& module, const Signature& signature);
 

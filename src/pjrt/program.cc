@@ -64,6 +64,7 @@ ProgramHandle* load(Client& client, const StoredProgram& stored) {
   fix_port_shardings(module, options);
   if (options.grid.needs_partitioning()) apply_custom_partitioning(module, flags, source);
   program->source = source.bytes();
+  choose_layouts(module, signature);
   transpose_ports(module, signature);
   const uint64_t shared_fingerprint = device_count > 1 ? program_fingerprint(module) : 0;
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "ir/own_targets.h"
 #include "passes/expand_rules.h"
 #include "spmd/factors.h"
 
@@ -13,13 +14,17 @@ using enum Opcode;
 
 constexpr int kMostCopiedInstructions = 16;
 
-bool is_generated(const Instruction& value, int& budget) {
+using Instructions = std::unordered_set<const Instruction*>;
+
+// A copy of one of `tied` would not share its sharding.
+bool is_generated(const Instruction& value, const Instructions& tied, int& budget) {
+  if (tied.contains(&value)) return false;
   if (value.shape.rank() == 0) return !value.shape.is_tuple();
   const bool is_pure = is_elementwise(value.opcode) ||
                        contains(std::array{kConstant, kIota, kBroadcast, kReshape, kSlice}, value.opcode);
   --budget;
   return is_pure && budget >= 0 && std::ranges::all_of(value.operands, [&](const Instruction* operand) {
-           return is_generated(*operand, budget);
+           return is_generated(*operand, tied, budget);
          });
 }
 
@@ -31,11 +36,15 @@ Value copy_of(Computation& computation, Value value) {
 }
 
 void split_generated_arrays(Computation& computation) {
-  std::unordered_set<const Instruction*> used;
+  Instructions used, tied;
+  for (const auto& op : computation.instructions()) {
+    if (op->is(kCustomCall) && op->get<CustomCall>().target == kShardAlike)
+      tied.insert(op->operands.begin(), op->operands.end());
+  }
   computation.rewrite([&](Instruction& reader) -> Value {
     for (Value& operand : reader.operands) {
       int budget = kMostCopiedInstructions;
-      if (operand->shape.rank() == 0 || !is_generated(*operand, budget)) continue;
+      if (operand->shape.rank() == 0 || !is_generated(*operand, tied, budget)) continue;
       if (!used.insert(operand).second) operand = copy_of(computation, operand);
     }
     return nullptr;

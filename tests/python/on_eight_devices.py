@@ -11,11 +11,13 @@ import numpy as np
 import pytest
 from jax import NamedSharding, P, lax
 from jax._src.compiler import get_compile_options
+from jax._src.interpreters import mlir
 from jax.errors import JaxRuntimeError
 from jax.experimental import io_callback, serialize_executable
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.experimental.layout import Format, Layout
 from jax.experimental.shard_alike import shard_alike
+from jax.extend.core import Primitive
 from jax.sharding import AxisType, Mesh
 
 # Small integers, whose sums are exact in any order.
@@ -182,6 +184,23 @@ def test_linear_algebra_on_a_sharded_batch(kind, size):
     assert "all-gather" not in compiled.as_text()
 
 
+def test_foreign_call_with_batch_dimensions_is_not_gathered():
+    primitive = Primitive("batched_qr")
+    primitive.multiple_results = True
+    primitive.def_abstract_eval(lambda a: (a, a.update(shape=a.shape[:-1])))
+
+    def lower(context, a):
+        notes = {"mhlo.frontend_attributes": mlir.ir_attribute({"num_batch_dims": "1"})}
+        layouts = {"operand_layouts": [(0, 2, 1)], "result_layouts": [(0, 2, 1), None]}
+        return jax.ffi.ffi_lowering("lapack_sgeqrf_ffi", extra_attributes=notes, **layouts)(context, a)
+
+    mlir.register_lowering(primitive, lower)
+    matrices = WHOLE.reshape(8, 8, 12)
+    compiled = jax.jit(primitive.bind).lower(x := spread(matrices, "y")).compile()
+    assert "all-gather" not in compiled.as_text()
+    np.testing.assert_equal(jax.device_get(compiled(x)), jax.device_get(jax.jit(primitive.bind)(matrices)))
+
+
 def test_pmap():
     result = jax.pmap(lambda a: a / lax.psum(a, "i"), axis_name="i", devices=jax.devices()[5:])(np.float32([1, 3, 4]))
     assert (result.tolist(), {device.id for device in result.devices()}) == ([0.125, 0.375, 0.5], {5, 6, 7})
@@ -197,9 +216,18 @@ def test_chosen_shardings_are_reported(spec):
     np.testing.assert_array_equal(compiled(x, WHOLE), WHOLE * WHOLE)
 
 
-def test_shard_alike():
-    x = spread(WHOLE, "y", "x")
-    assert jax.jit(lambda a: shard_alike(a, jnp.ones(a.shape, np.int8))[1])(x).sharding.spec == P("y", "x")
+@pytest.mark.parametrize("name", ["shardy", "gspmd"])
+def test_shard_alike(name):
+    with partitioner(name):
+        result = jax.jit(lambda a: shard_alike(a, jnp.ones(a.shape, np.int8))[1] * 2)(spread(WHOLE, "y", "x"))
+    assert result.sharding.spec == P("y", "x")
+
+
+def test_transposed_result_with_a_free_layout_is_not_moved():
+    cube = spread(WHOLE.reshape(4, 8, 24), None, "y")
+    result = jax.jit(lambda a: a.transpose(2, 0, 1), out_shardings=Format(Layout.AUTO))(cube)
+    assert result.format.layout.major_to_minor == (1, 2, 0)
+    np.testing.assert_array_equal(result, WHOLE.reshape(4, 8, 24).transpose(2, 0, 1))
 
 
 def test_unreduced_result():

@@ -53,3 +53,15 @@ def test_persistent_cache_of_a_sharded_program(run_python, tmp_path):
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0,
     }
     assert [run_python(code, **variables) for _ in range(2)] == ["-84.0 True False", "-84.0 True True"]
+
+
+def test_gspmd_on_over_a_hundred_devices_in_another_order(run_python):
+    code = """
+        from jax._src.sharding_impls import GSPMDSharding
+        proto = jax._src.lib.xla_client.OpSharding()
+        proto.type, proto.replicate_on_last_tile_dim = proto.Type.OTHER, True
+        proto.tile_assignment_dimensions, proto.tile_assignment_devices = [51, 2], [i * 5 % 102 for i in range(102)]
+        x = jax.device_put(np.arange(51), GSPMDSharding(jax.devices(), proto))
+        print(jax.jit(lambda x: (x * x).sum())(x))
+    """
+    assert run_python(code, JAX_NUM_CPU_DEVICES=102, JAX_USE_SHARDY_PARTITIONER=0) == "42925"
