@@ -24,6 +24,7 @@ from jax._src import (
     dlpack,
     mesh,
     op_shardings,
+    sharding_impls,
     xla_bridge,
 )
 from jax._src.interpreters import mlir
@@ -118,14 +119,11 @@ def derive_lowering_rules(choose: Callable[[str, Function | None, Function | Non
 
 
 def _outside_any_mesh(function: Function, *arguments: Any) -> Any:
-    home = config if hasattr(config, "device_context") else mesh  # Newer versions of JAX keep both in `mesh`.
-    abstract = home.abstract_mesh_context_manager.swap_local(mesh.empty_abstract_mesh)
-    concrete = home.device_context.swap_local(mesh.empty_concrete_mesh)
-    try:
+    with (
+        mesh.use_abstract_mesh(mesh.empty_abstract_mesh),
+        sharding_impls._internal_use_concrete_mesh(mesh.empty_concrete_mesh),
+    ):
         return function(*arguments)
-    finally:
-        home.abstract_mesh_context_manager.set_local(abstract)
-        home.device_context.set_local(concrete)
 
 
 def lower_unsharded(rule: Function, context: Any, *operands: Any, **parameters: Any) -> Any:

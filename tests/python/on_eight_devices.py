@@ -16,7 +16,6 @@ from jax.errors import JaxRuntimeError
 from jax.experimental import io_callback, serialize_executable
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.experimental.layout import Format, Layout
-from jax.experimental.shard_alike import shard_alike
 from jax.extend.core import Primitive
 from jax.sharding import AxisType, Mesh
 
@@ -191,7 +190,7 @@ def test_foreign_call_with_batch_dimensions_is_not_gathered():
 
     def lower(context, a):
         notes = {"mhlo.frontend_attributes": mlir.ir_attribute({"num_batch_dims": "1"})}
-        layouts = {"operand_layouts": [(0, 2, 1)], "result_layouts": [(0, 2, 1), None]}
+        layouts = {"operand_layouts": [(1, 2, 0)], "result_layouts": [(1, 2, 0), None]}
         return jax.ffi.ffi_lowering("lapack_sgeqrf_ffi", extra_attributes=notes, **layouts)(context, a)
 
     mlir.register_lowering(primitive, lower)
@@ -218,6 +217,7 @@ def test_chosen_shardings_are_reported(spec):
 
 @pytest.mark.parametrize("name", ["shardy", "gspmd"])
 def test_shard_alike(name):
+    shard_alike = pytest.importorskip("jax.experimental.shard_alike", reason="newer JAX has none").shard_alike
     with partitioner(name):
         result = jax.jit(lambda a: shard_alike(a, jnp.ones(a.shape, np.int8))[1] * 2)(spread(WHOLE, "y", "x"))
     assert result.sharding.spec == P("y", "x")
