@@ -5,6 +5,7 @@
 
 #include "ir/hlo/line.h"
 #include "ir/hlo/literals.h"
+#include "ir/hlo/manual_calls.h"
 #include "ir/hlo/origins.h"
 #include "ir/verifier.h"
 
@@ -55,6 +56,7 @@ struct Context {
   bool applies_shardings = false;
   bool has_shardings = false;
   OriginReader origins;
+  ShardyText shardy;
   std::unordered_map<std::string_view, Callee> callees;
   int64_t copies = 0;
 
@@ -105,6 +107,7 @@ class ComputationParser {
       if (is_root) root = last;
     } while (scanner_.peek() != '}');
     if (root == nullptr) root = last;
+    if (manual_calls_.has_stand_in(root->leaves)) scanner_.expected("whole arrays as the result, not shards");
     computation_->results = values_of(builder_, {&root, 1});
     std::vector<Shape> parameters = number_parameters();
     scanner_.expect("}");
@@ -131,9 +134,12 @@ class ComputationParser {
   void read_line_shardings(const Line& line, Leaves& leaves) {
     line_shardings_.clear();
     const std::optional<Scanner> field = line.fields.find("sharding");
-    if (!field || line.opcode == "sharding" || !gives_written_shape(line)) return;
-    line_shardings_ = read_shardings(*field, leaf_shapes(leaves), context_.devices);
-    for (size_t i = 0; i < leaves.size(); ++i) {
+    if (!field && !line.fields.find("frontend_attributes")) return;
+    if (line.opcode == "sharding" || !gives_written_shape(line) || manual_calls_.has_stand_in(leaves)) return;
+    const std::vector<Shape> shapes = leaf_shapes(leaves);
+    line_shardings_ = context_.shardy.stated_shardings(line, shapes);
+    if (line_shardings_.empty() && field) line_shardings_ = read_shardings(*field, shapes, context_.devices);
+    for (size_t i = 0; i < line_shardings_.size(); ++i) {
       std::optional<Sharding> sharding = line_shardings_[i];
       if (line.opcode == "parameter") stated_[leaves[i].instruction] = sharding;
       if (!sharding || sharding->dims.empty()) continue;
@@ -242,7 +248,9 @@ class ComputationParser {
       });
       if (!line.written) infer_nesting(line);
       line.fields = FieldReader::after_commas(scanner_);
-      return append_line(builder_, line, [&](Scanner& at) -> const Callee& { return context_.find_callee(at); });
+      const FindCallee find_callee = [&](Scanner& at) -> const Callee& { return context_.find_callee(at); };
+      if (std::optional<Leaves> leaves = manual_calls_.append(line, find_callee)) return *std::move(leaves);
+      return append_line(builder_, line, find_callee);
     }
     scanner_.expect("(");
     const WrittenShape& written = written_shape(line);
@@ -324,6 +332,7 @@ class ComputationParser {
   std::unordered_map<const Instruction*, std::optional<Sharding>> stated_;  // of parameters
   std::unique_ptr<Computation> computation_ = std::make_unique<Computation>();
   Builder builder_{*computation_};
+  ManualCalls manual_calls_{builder_, context_.shardy};
   std::unordered_map<std::string_view, NamedValue> values_;
   std::map<int64_t, NamedValue> parameters_;
   std::map<std::pair<const NamedValue*, int64_t>, NamedValue> elements_;
@@ -367,6 +376,7 @@ bool is_partitioned(const FieldReader& heading, const TextDevices& devices, cons
 
 // All that follows the heading.
 Module read_module(Context& context, const FieldReader& heading, Scanner start) {
+  context.shardy.read_meshes(heading, context.devices);
   Callee& entry = read_computations(context);
   Module module{.entry = std::move(entry.computation)};
   module.distribution.parameters = std::move(entry.parameter_shardings);
