@@ -9,7 +9,7 @@ include(cmake/settings.cmake)
 
 # In dependency order: each folder may use only those before it.
 foreach(folder base ir import numerics reference cost passes spmd schedule overlap kernel runtime comm comm/network
-               cpu tune compiler job calibrate plan cli pjrt)
+               cpu cuda tune compiler job calibrate plan cli pjrt)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()

@@ -1,4 +1,4 @@
-# Defines stretto_llvm: the static libraries of LLVM 19 or newer that generate x86-64 and AArch64 code.
+# Defines stretto_llvm: the static libraries of LLVM 19 or newer that generate x86-64, AArch64 and PTX code.
 find_program(STRETTO_LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config)
 if(NOT STRETTO_LLVM_CONFIG)
   message(FATAL_ERROR "Stretto needs LLVM 19 or newer. On Debian and Ubuntu, install llvm-19-dev.")
@@ -15,7 +15,7 @@ if(version VERSION_LESS 19)
   message(FATAL_ERROR "Stretto needs LLVM 19 or newer, and ${STRETTO_LLVM_CONFIG} is ${version}.")
 endif()
 ask_llvm(headers --includedir)
-ask_llvm(libraries --link-static --libfiles x86codegen aarch64codegen scalaropts instcombine)
+ask_llvm(libraries --link-static --libfiles x86codegen aarch64codegen nvptxcodegen scalaropts instcombine)
 find_library(STRETTO_ZLIB z REQUIRED)
 find_library(STRETTO_ZSTD zstd REQUIRED)
 

@@ -92,7 +92,7 @@ std::string generate_object(const Functions& functions, const std::vector<size_t
   context.setDiscardValueNames(true);
   llvm::Module module("stretto", context);
   module.setDataLayout(machine->createDataLayout());
-  Emitter emitter(module, isa);
+  Emitter emitter(module, isa == Isa::kAvx512 ? 1 : isa == Isa::kAvx2 ? 4 : INT_MAX);
   std::vector<llvm::Function*> loops;
   for (size_t number : batch) {
     const Function& function = functions.all()[number];

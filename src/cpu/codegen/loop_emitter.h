@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cpu/codegen/scalar_emitter.h"
 #include "cpu/functions.h"
+#include "kernel/emit/scalar_emitter.h"
 
 namespace stretto::cpu {
 

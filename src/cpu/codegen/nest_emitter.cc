@@ -1,7 +1,7 @@
 #include "cpu/codegen/nest_emitter.h"
 
 #include "cpu/codegen/reduction_emitter.h"
-#include "cpu/codegen/value_emitter.h"
+#include "kernel/emit/value_emitter.h"
 
 namespace stretto::cpu {
 namespace {

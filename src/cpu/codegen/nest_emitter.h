@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/codegen/scalar_emitter.h"
+#include "kernel/emit/scalar_emitter.h"
 #include "kernel/loop_plan.h"
 
 namespace stretto::cpu {

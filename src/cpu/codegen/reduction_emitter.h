@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/codegen/value_emitter.h"
+#include "kernel/emit/value_emitter.h"
 #include "kernel/loop_plan.h"
 
 namespace stretto::cpu {

@@ -1,10 +1,10 @@
-#include "cpu/codegen/value_emitter.h"
+#include "kernel/emit/value_emitter.h"
 
 #include <llvm/Analysis/VectorUtils.h>
 
 #include "base/error.h"
 
-namespace stretto::cpu {
+namespace stretto {
 namespace {
 
 using llvm::Value;
@@ -174,7 +174,7 @@ Value* ValueEmitter::load(const Address& address, Value* guard, int64_t array_si
   if (guard == nullptr) return load_vectors(address);
   const llvm::Align alignment = alignment_of(address.type);
   auto* vector = llvm::FixedVectorType::get(address.type, width_);
-  if (step == 1 && (e_.isa() == Isa::kAvx512 || (e_.isa() == Isa::kAvx2 && alignment >= 4))) {
+  if (step == 1 && e_.masks_loads_of(alignment.value())) {
     return e_.CreateMaskedLoad(vector, address.first, alignment, widened(guard), llvm::Constant::getNullValue(vector));
   }
   // Without masks, the guard matters only at the two ends of the array.
@@ -280,4 +280,4 @@ void ValueEmitter::emit_writes(std::vector<Write> writes) {
   }
 }
 
-}  // namespace stretto::cpu
+}  // namespace stretto

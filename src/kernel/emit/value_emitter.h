@@ -4,10 +4,10 @@
 
 #include <map>
 
-#include "cpu/codegen/scalar_emitter.h"
+#include "kernel/emit/scalar_emitter.h"
 #include "kernel/nest.h"
 
-namespace stretto::cpu {
+namespace stretto {
 
 // An i64 in each lane: `scalar + lane * step + lanes[lane]`.
 struct LaneIndex {
@@ -95,4 +95,4 @@ class ValueEmitter {
   llvm::Value* harmless_ = nullptr;  // read in place of what a guard forbids
 };
 
-}  // namespace stretto::cpu
+}  // namespace stretto

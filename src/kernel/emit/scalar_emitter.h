@@ -1,24 +1,27 @@
 // The operations of a scalar graph as LLVM IR, on scalars or on vectors of any width, and structured control flow.
 #pragma once
 
+#include <climits>
 #include <functional>
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "cpu/library/machine.h"
 #include "numerics/scalar_graph.h"
 
-namespace stretto::cpu {
+namespace stretto {
 
 // The number of lanes, or 0 for a scalar.
 int lanes_of(const llvm::Value* value);
 
 class Emitter : public llvm::IRBuilder<> {
  public:
-  Emitter(llvm::Module& module, Isa isa) : llvm::IRBuilder<>(module.getContext()), module_(module), isa_(isa) {}
+  // The machine can mask a vector's load if its elements have at least `least_masked_bytes`.
+  explicit Emitter(llvm::Module& module, int least_masked_bytes = INT_MAX)
+      : llvm::IRBuilder<>(module.getContext()), module_(module), least_masked_bytes_(least_masked_bytes) {}
 
-  Isa isa() const { return isa_; }
+  llvm::Module& module() const { return module_; }
+  bool masks_loads_of(uint64_t element_bytes) const { return element_bytes >= least_masked_bytes_; }
   // Starts a function, and goes on in its first block.
   llvm::Function* begin_function(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters);
 
@@ -48,7 +51,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* conversion(const ScalarNode& node, llvm::Value* operand);
 
   llvm::Module& module_;
-  const Isa isa_;
+  const int least_masked_bytes_;
 };
 
-}  // namespace stretto::cpu
+}  // namespace stretto

@@ -1,10 +1,10 @@
-#include "cpu/codegen/scalar_emitter.h"
+#include "kernel/emit/scalar_emitter.h"
 
 #include <llvm/IR/MDBuilder.h>
 
 #include "base/error.h"
 
-namespace stretto::cpu {
+namespace stretto {
 
 using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
@@ -258,4 +258,4 @@ void Emitter::branch(Value* condition, const std::function<void()>& if_true, con
   SetInsertPoint(after);
 }
 
-}  // namespace stretto::cpu
+}  // namespace stretto

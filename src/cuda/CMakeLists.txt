@@ -1,0 +1,3 @@
+if(STRETTO_LLVM)
+  add_subdirectory(codegen)
+endif()

@@ -1,0 +1,3 @@
+stretto_library(cuda_codegen stretto_kernel)
+target_link_libraries(stretto_cuda_codegen PRIVATE stretto_emit)
+target_compile_options(stretto_cuda_codegen PRIVATE -O1)

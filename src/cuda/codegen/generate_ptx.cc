@@ -1,0 +1,80 @@
+// Kernels to PTX, through LLVM's NVPTX target.
+#include <mutex>
+
+#include <llvm-c/Target.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar.h>
+
+#include "base/error.h"
+#include "cuda/codegen/gpu_emitter.h"
+
+namespace stretto::cuda {
+namespace {
+
+// The driver compiles PTX for any newer GPU, and no kernel uses what those add.
+const char* processor_for(int architecture) { return architecture >= 90 ? "sm_90" : "sm_80"; }
+
+std::unique_ptr<llvm::TargetMachine> target_machine(const Target& target) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+#if LLVM_VERSION_MAJOR >= 21
+  const llvm::Triple triple("nvptx64-nvidia-cuda");
+#else
+  const std::string triple("nvptx64-nvidia-cuda");
+#endif
+  std::string error;
+  const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (back_end == nullptr) fail(ErrorCode::kInternal, "LLVM has no back end for PTX: {}", error);
+  llvm::TargetOptions options;
+  // Also makes each add and multiply name its rounding, without which the driver would contract them.
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      back_end->createTargetMachine(triple, processor_for(target.architecture), "+ptx78", options, std::nullopt,
+                                    std::nullopt, llvm::CodeGenOptLevel::Default));
+}
+
+}  // namespace
+
+std::string generate_ptx(std::span<const NamedKernel> kernels, const Target& target) {
+  // LLVM folds some constants with the host's own arithmetic.
+  const FloatModeScope mode(Subnormals::kKeep);
+  const std::unique_ptr<llvm::TargetMachine> machine = target_machine(target);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("stretto", context);
+  module.setDataLayout(machine->createDataLayout());
+  GpuEmitter emitter(module, target);
+  for (const NamedKernel& kernel : kernels) emitter.emit_kernel(kernel.name, *kernel.code);
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration() || target.subnormals == Subnormals::kKeep) continue;
+    function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+  }
+  // LLVM would end the process on faulty code.
+  std::string faults;
+  llvm::raw_string_ostream fault_stream(faults);
+  if (llvm::verifyModule(module, &fault_stream)) fail(ErrorCode::kInternal, "a kernel is malformed: {}", faults);
+
+  llvm::SmallString<0> text;
+  {
+    llvm::raw_svector_ostream stream(text);
+    llvm::legacy::PassManager passes;
+    passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
+    passes.add(llvm::createSROAPass());
+    passes.add(llvm::createEarlyCSEPass());
+    passes.add(llvm::createCFGSimplificationPass());
+    STRETTO_CHECK(!machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile));
+    passes.run(module);
+  }
+  return std::string(text);
+}
+
+}  // namespace stretto::cuda

@@ -1,0 +1,49 @@
+// What a GPU adds to scalar code: threads, shared memory, barriers and shuffles. Indices are i64.
+#pragma once
+
+#include "cuda/codegen/kernel.h"
+#include "kernel/emit/scalar_emitter.h"
+
+namespace stretto::cuda {
+
+using llvm::Value;
+
+class GpuEmitter : public Emitter {
+ public:
+  GpuEmitter(llvm::Module& module, const Target& target) : Emitter(module), target_(target) {}
+
+  const Target& target() const { return target_; }
+  llvm::Function* emit_kernel(const std::string& name, const KernelCode& code);
+
+  const std::vector<Value*>& arrays() const { return arrays_; }
+  Value* thread();
+  Value* block(int axis = 0);
+
+  // All threads of the block must reach it.
+  void barrier();
+  // The value that the lane `distance` above has. All lanes of the warp must reach it. Any scalar type will do.
+  Value* shuffle_down(Value* value, int distance);
+  // Static shared memory, of which a kernel has 48 KiB.
+  Value* shared_array(llvm::Type* element, int64_t count);
+  // Aligned to 16 bytes.
+  Value* dynamic_shared();
+  // PTX that has effects, with constraints as in LLVM's inline assembly. Several results come as a struct.
+  Value* assembly(llvm::Type* result, const std::string& text, const std::string& constraints,
+                  llvm::ArrayRef<Value*> operands = {});
+
+  Value* load_element(llvm::Type* type, Value* array, Value* index);
+  void store_element(Value* value, Value* array, Value* index);
+  // The digits of `index`, which is below the product of `extents`, most significant first.
+  std::vector<Value*> unflatten(Value* index, const Dims& extents);
+  Value* is_below(Value* index, int64_t limit) { return CreateICmpULT(index, int64(limit)); }
+  void when(Value* condition, const std::function<void()>& body) { branch(condition, body, {}); }
+
+ private:
+  Value* special_register(llvm::Intrinsic::ID which, int64_t limit);
+
+  const Target target_;
+  int threads_ = 0;
+  std::vector<Value*> arrays_;
+};
+
+}  // namespace stretto::cuda

@@ -1,0 +1,6 @@
+add_subdirectory(emulator)
+
+add_library(cuda_support STATIC kernel_harness.cc)
+target_link_libraries(cuda_support PUBLIC ptx_emulator random_support stretto_cuda_codegen)
+
+stretto_test(cuda cuda_support)

@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(ptx_emulator STATIC ${sources})
+target_include_directories(ptx_emulator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(ptx_emulator PUBLIC stretto_numerics)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
+  target_compile_options(ptx_emulator PRIVATE -march=x86-64-v3)
+endif()

@@ -1,0 +1,106 @@
+// mov, cvt and cvta.
+#include <algorithm>
+#include <cmath>
+
+#include "cuda/emulator/warp.h"
+#include "ir/float_format.h"
+
+namespace stretto::ptx {
+namespace {
+
+bool is_real(Type type) { return type.kind == 'f' || type.kind == 'h' || type.kind == 't'; }
+ElementType half_type(Type type) { return type.kind == 'h' ? ElementType::kBF16 : ElementType::kF16; }
+
+uint64_t extended(uint64_t bits, Type type) {
+  const int unused = 64 - type.bits;
+  return type.kind == 's' ? static_cast<int64_t>(bits << unused) >> unused : bits << unused >> unused;
+}
+
+template <typename Number>
+uint64_t bits_of(Number value, Type type) {
+  if (type.bits == 16) return encode_float(static_cast<double>(value), half_type(type));
+  return type.bits == 32 ? to_bits(static_cast<float>(value)) : to_bits(static_cast<double>(value));
+}
+
+// Both of these saturate.
+uint64_t integer_of(double value, Type type) {
+  const bool is_signed = type.kind == 's';
+  if (std::isnan(value)) return type.bits == 64 ? uint64_t{1} << 63 : 0;
+  if (value >= std::ldexp(1.0, type.bits - is_signed)) return ~uint64_t{0} >> (64 - type.bits + is_signed);
+  if (!is_signed) return static_cast<uint64_t>(std::max(value, 0.0));
+  return static_cast<int64_t>(std::max(value, -std::ldexp(1.0, type.bits - 1)));
+}
+
+// To nearest, with ties away from zero.
+uint64_t tf32_of(uint64_t bits) { return std::isfinite(from_bits<float>(bits)) ? (bits + 0x1000) & 0xffffe000 : bits; }
+
+bool decode_cvt(Instruction& instruction) {
+  if (instruction.has("sat") || instruction.has("rz") || instruction.has("rm") || instruction.has("rp")) return false;
+  const Type to = instruction.types.at(0), from = instruction.types.at(1);
+  if (to.kind == 't')
+    return instruction.has("rna") && set_lanewise(instruction, [](uint64_t a, auto...) { return tf32_of(a); });
+  if (!is_real(from)) {
+    return set_lanewise(instruction, [=](uint64_t a, auto...) {
+      const uint64_t value = extended(a, from);
+      if (!is_real(to)) return extended(value, to);
+      return from.kind == 's' ? bits_of(static_cast<int64_t>(value), to) : bits_of(value, to);
+    });
+  }
+  double (*whole)(double) = [](double value) { return value; };
+  if (instruction.has("rni")) whole = std::nearbyint;
+  if (instruction.has("rzi")) whole = std::trunc;
+  if (instruction.has("rmi")) whole = std::floor;
+  if (instruction.has("rpi")) whole = std::ceil;
+  const bool flushes = instruction.has("ftz"), is_pair = instruction.operands.size() == 3;
+  const auto convert = [=](uint64_t bits) {
+    const double value = whole(flushes && from.bits == 32 ? flushed(from_bits<float>(bits)) : value_of(bits, from));
+    if (!is_real(to)) return integer_of(value, to);
+    return flushes && to.bits == 32 ? to_bits(flushed(static_cast<float>(value))) : bits_of(value, to);
+  };
+  return set_lanewise(instruction, [=](uint64_t a, uint64_t b, auto...) {
+    return is_pair ? convert(a) << 16 | convert(b) : convert(a);
+  });
+}
+
+// Either side may be a list of the parts of the other.
+void decode_mov(Instruction& instruction) {
+  const std::vector<int>&to = instruction.operands.at(0).registers, &from = instruction.operands.at(1).registers;
+  const auto offset = static_cast<uint64_t>(instruction.operands[1].offset);
+  if (to.size() == 1 && from.size() == 1) {
+    set_lanewise(instruction, [=](uint64_t a, auto...) { return a + offset; });
+    return;
+  }
+  const int bits = instruction.types.at(0).bits;
+  instruction.run = [=](Warp& warp, Mask lanes) {
+    const Type part{'b', bits / static_cast<int>(from.size())};
+    for_each_lane(lanes, [&](int lane) {
+      uint64_t whole = 0;
+      for (size_t i = 0; i < from.size(); ++i) whole |= extended(warp.registers[from[i]][lane], part) << i * part.bits;
+      for (size_t i = 0; i < to.size(); ++i) warp.registers[to[i]][lane] = whole >> i * bits / to.size();
+    });
+  };
+}
+
+}  // namespace
+
+double value_of(uint64_t bits, Type type) {
+  if (type.kind == 't') return from_bits<float>(bits & 0xffffe000);
+  if (type.kind == 'h') return from_bits<float>(bits << 16);
+  if (type.bits == 16) return decode_float(bits & 0xffff, ElementType::kF16);
+  return type.bits == 32 ? from_bits<float>(bits) : from_bits<double>(bits);
+}
+
+bool decode_conversion(Instruction& instruction) {
+  const std::string_view name = instruction.words[0];
+  if (name == "cvt") return decode_cvt(instruction);
+  if (name == "mov") {
+    decode_mov(instruction);
+    return true;
+  }
+  if (name != "cvta") return false;
+  const uint64_t window = instruction.has("shared") ? kSharedWindow : instruction.has("local") ? kLocalWindow : 0;
+  const uint64_t shift = (instruction.has("to") ? -window : window) + instruction.operands.at(1).offset;
+  return set_lanewise(instruction, [=](uint64_t a, auto...) { return a + shift; });
+}
+
+}  // namespace stretto::ptx

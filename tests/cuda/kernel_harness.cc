@@ -1,0 +1,143 @@
+#include "cuda/kernel_harness.h"
+
+#include <cstring>
+
+#include "base/error.h"
+#include "cpu/library/routine.h"
+#include "ir/hlo_printer.h"
+#include "passes/expand.h"
+#include "passes/fuse.h"
+#include "passes/simplify.h"
+#include "random/check.h"
+#include "reference/interpreter.h"
+
+namespace stretto::cuda {
+namespace {
+
+constexpr int kAddressShift = 40;
+
+void add(ptx::Counts& sum, const ptx::Counts& more) {
+  sum.instructions += more.instructions;
+  sum.global_bytes += more.global_bytes;
+  sum.global_sectors += more.global_sectors;
+  sum.matrix_instructions += more.matrix_instructions;
+}
+
+// No better aligned than is promised.
+uint64_t address_of(int array) { return (static_cast<uint64_t>(array + 1) << kAddressShift) + kArrayAlignment; }
+
+class Checker {
+ public:
+  Checker(ptx::Counts* counts, std::vector<std::string>* on_host) : counts_(counts), on_host_(on_host) {}
+
+  std::vector<Literal> run(const Computation& computation, const std::vector<Literal>& arguments) {
+    std::vector<std::vector<Literal>> values;
+    for (const auto& instruction : computation.instructions()) {
+      if (instruction->is(Opcode::kParameter)) {
+        values.push_back({arguments[instruction->position()]});
+      } else if (instruction->is(Opcode::kGetTupleElement)) {
+        values.push_back({values[instruction->operands[0]->id][instruction->position()]});
+      } else {
+        std::vector<Literal> operands;
+        for (const Instruction* operand : instruction->operands) operands.push_back(values[operand->id][0]);
+        values.push_back(interpret_instruction(*instruction, operands));
+        check(*instruction, operands, values.back());
+      }
+    }
+    std::vector<Literal> results;
+    for (const Instruction* result : computation.results) results.push_back(values[result->id][0]);
+    return results;
+  }
+
+ private:
+  void check(const Instruction& instruction, const std::vector<Literal>& operands,
+             const std::vector<Literal>& expected) {
+    if (instruction.is(Opcode::kWhile) && run(instruction.body(0), operands)[0].integer_at(0) != 0)
+      run(instruction.body(1), operands);
+    if (instruction.is(Opcode::kConditional)) {
+      for (const auto& branch : instruction.bodies) run(*branch, {operands.begin() + 1, operands.end()});
+    }
+    if (!instruction.is(Opcode::kFusion)) return;
+    const std::optional<FusionPlan> plan = plan_fusion(instruction, {}, kExactTarget);
+    if (!plan) {
+      if (on_host_ != nullptr) on_host_->push_back(describe(*instruction.body().results[0]));
+      return;
+    }
+    try {
+      const KernelRun run = run_kernels(instruction, *plan, operands);
+      if (counts_ != nullptr) add(*counts_, run.counts);
+      // Tensor cores round in their own way, and have tests of their own.
+      for (size_t i = 0; i < expected.size() && run.counts.matrix_instructions == 0; ++i) {
+        const std::string wrong = random::difference(expected[i], run.results[i]);
+        if (!wrong.empty()) fail(ErrorCode::kInternal, "result {}: {}", i, wrong);
+      }
+    } catch (const Error& error) {
+      fail(error.code(), "{}\n{}", error.what(), print_hlo(Module{"fusion", instruction.body().clone()}));
+    }
+  }
+
+  ptx::Counts* counts_;
+  std::vector<std::string>* on_host_;
+};
+
+}  // namespace
+
+KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const std::vector<Literal>& operands,
+                      const Target& target) {
+  std::vector<std::vector<std::byte>> arrays;
+  for (const Literal& operand : operands) arrays.emplace_back(operand.data(), operand.data() + operand.shape().bytes());
+  for (int i = 0; i < fusion.shape.result_count(); ++i)
+    arrays.emplace_back(fusion.shape.result(i).bytes(), std::byte{0xfb});
+  for (int64_t bytes : plan.temporary_bytes) arrays.emplace_back(bytes, std::byte{0xfb});
+  const auto home_of = [&](int array) {
+    return array < plan.updated_operands ? array + static_cast<int>(operands.size()) : array;
+  };
+  for (int i = 0; i < plan.updated_operands; ++i) arrays[home_of(i)] = arrays[i];
+  const auto memory = [&](uint64_t address) {
+    const auto array = static_cast<int>(address >> kAddressShift) - 1;
+    if (array < 0 || array >= arrays.size()) return ptx::Region();
+    return ptx::Region{address_of(array), arrays[array].size(), arrays[array].data()};
+  };
+
+  std::vector<NamedKernel> kernels;
+  for (const KernelLaunch& launch : plan.launches)
+    kernels.push_back({fmt::format("kernel_{}", kernels.size()), &launch.code});
+  KernelRun run{.ptx = generate_ptx(kernels, target)};
+  const ptx::Module module(run.ptx);
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    const KernelLaunch& launch = plan.launches[i];
+    std::vector<uint64_t> addresses;
+    for (const ArrayReference& array : launch.arrays)
+      addresses.push_back(address_of(home_of(array.array)) + array.first_byte);
+    ptx::Launch emulated{.block = {static_cast<uint32_t>(launch.code.threads), 1, 1},
+                         .dynamic_shared_bytes = static_cast<uint32_t>(launch.dynamic_shared_bytes),
+                         .memory = memory};
+    std::ranges::copy(launch.grid, emulated.grid.begin());
+    std::ranges::copy(std::as_bytes(std::span(addresses)), std::back_inserter(emulated.parameters));
+    add(run.counts, module.run(kernels[i].name, emulated));
+  }
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (Literal(operands[i].shape(), arrays[i].data()) != operands[i])
+      fail(ErrorCode::kInternal, "operand {} was changed", i);
+  }
+  for (int i = 0; i < fusion.shape.result_count(); ++i)
+    run.results.emplace_back(fusion.shape.result(i), arrays[operands.size() + i].data());
+  return run;
+}
+
+std::string fault_of_kernels(Module module, const std::vector<Literal>& arguments, ptx::Counts* counts,
+                             std::vector<std::string>* on_host) {
+  const FloatModeScope mode(Subnormals::kKeep);
+  try {
+    simplify(module);
+    expand(module);
+    FusionNotes notes;
+    fuse(*module.entry, cpu::has_routine, notes);
+    Checker(counts, on_host).run(*module.entry, arguments);
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace stretto::cuda

@@ -1,0 +1,26 @@
+// Runs the kernels of single fusions on the emulator, with each array in an allocation of its own.
+#pragma once
+
+#include "cuda/codegen/kernel.h"
+#include "cuda/emulator/emulator.h"
+
+namespace stretto::cuda {
+
+constexpr Target kExactTarget{80, Subnormals::kKeep};
+
+struct KernelRun {
+  std::vector<Literal> results;
+  std::string ptx;
+  ptx::Counts counts;
+};
+
+// Throws on any fault that the emulator finds, and if an operand is changed.
+KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const std::vector<Literal>& operands,
+                      const Target& target = kExactTarget);
+
+// Where the kernels of some fusion differ from the interpreter, or nothing. Loops and branches are entered once.
+// `counts` is added to, and `on_host` gets the operations that have no kernels.
+std::string fault_of_kernels(Module module, const std::vector<Literal>& arguments, ptx::Counts* counts = nullptr,
+                             std::vector<std::string>* on_host = nullptr);
+
+}  // namespace stretto::cuda
