@@ -16,25 +16,15 @@ constexpr int64_t kLeastRowsToWiden = 384;
 constexpr int64_t kCheaplyPackedBytes = 64 << 10;
 constexpr int64_t kLeastScannedRows = 8;
 
-const Instruction& parameter_behind(const Instruction& view) {
-  return view.is(Opcode::kParameter) ? view : parameter_behind(*view.operands[0]);
-}
-
 }  // namespace
 
 RoutineCall::RoutineCall(const Instruction& fusion) : operation_(routine_operation(fusion.body())) {
-  for (const Instruction* operand : operation_.operands) {
-    const Strides view = strides_in(parameter_behind(*operand), *operand).value();
-    views_.push_back({operand->shape.type, operand->shape.dims, view.strides});
-    offsets_.push_back(view.offset);
-  }
-  for (int i = 0; i < operation_.shape.result_count(); ++i) {
-    const Instruction& stored = *fusion.body().results[i];
-    Dims strides = row_major_strides(stored.shape.dims);
-    if (stored.is(Opcode::kTranspose) && &stored != &operation_)
-      strides = pick(strides, inverse_permutation(stored.dimensions()));
-    views_.push_back({stored.shape.type, operation_.shape.result(i).dims, strides});
-    offsets_.push_back(0);
+  const size_t operands = operation_.operands.size();
+  for (const Strides& array : routine_strides(fusion.body())) {
+    const size_t i = views_.size();
+    const Shape& shape = i < operands ? operation_.operands[i]->shape : operation_.shape.result(i - operands);
+    views_.push_back({shape.type, shape.dims, array.strides});
+    offsets_.push_back(array.offset);
   }
 
   if (operation_.is(Opcode::kDot)) find_independent_dot_dims();

@@ -92,4 +92,22 @@ const Instruction& routine_operation(const Computation& body) {
   return writes_view ? operand : root;
 }
 
+std::vector<Strides> routine_strides(const Computation& body) {
+  const Instruction& operation = routine_operation(body);
+  std::vector<Strides> arrays;
+  for (const Instruction* operand : operation.operands) {
+    const Instruction* parameter = operand;
+    while (!parameter->is(Opcode::kParameter)) parameter = parameter->operands[0];
+    arrays.push_back(strides_in(*parameter, *operand).value());
+  }
+  for (int i = 0; i < operation.shape.result_count(); ++i) {
+    const Instruction& stored = *body.results[i];
+    Dims strides = row_major_strides(stored.shape.dims);
+    if (stored.is(Opcode::kTranspose) && &stored != &operation)
+      strides = pick(strides, inverse_permutation(stored.dimensions()));
+    arrays.push_back({strides});
+  }
+  return arrays;
+}
+
 }  // namespace stretto

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "passes/views.h"
 
 namespace stretto {
 
@@ -10,5 +10,9 @@ void fuse_routines(Computation& computation, const std::function<bool(const Inst
 
 // The operation of such a fusion's body. What comes before it, and a transpose after it, are views.
 const Instruction& routine_operation(const Computation& body);
+
+// Where the elements of each of the operation's operands, and then of its results, lie in the fusion's array of the
+// same number.
+std::vector<Strides> routine_strides(const Computation& body);
 
 }  // namespace stretto

@@ -1,9 +1,8 @@
 #include "cuda/kernel_harness.h"
 
-#include <cstring>
+#include <cmath>
 
 #include "base/error.h"
-#include "cpu/library/routine.h"
 #include "ir/hlo_printer.h"
 #include "passes/expand.h"
 #include "passes/fuse.h"
@@ -25,6 +24,21 @@ void add(ptx::Counts& sum, const ptx::Counts& more) {
 
 // No better aligned than is promised.
 uint64_t address_of(int array) { return (static_cast<uint64_t>(array + 1) << kAddressShift) + kArrayAlignment; }
+
+// Tensor cores round in their own way, so the error is measured against the sum of the terms' magnitudes.
+void require_close(const Instruction& fusion, std::vector<Literal> operands, const Literal& expected,
+                   const Literal& actual) {
+  for (Literal& operand : operands) {
+    operand = Literal(operand.shape(), operand.data());
+    for (uint16_t& bits : operand.as<uint16_t>()) bits &= 0x7fff;
+  }
+  const Literal magnitudes = interpret_instruction(fusion, operands)[0];
+  for (size_t i = 0; i < expected.as<float>().size(); ++i) {
+    const float wanted = expected.as<float>()[i], got = actual.as<float>()[i], magnitude = magnitudes.as<float>()[i];
+    if (!std::isfinite(magnitude) || std::abs(wanted - got) <= 1e-5 * magnitude + 1e-30) continue;
+    fail(ErrorCode::kInternal, "element {} should be about {}, but is {}", i, wanted, got);
+  }
+}
 
 class Checker {
  public:
@@ -66,8 +80,8 @@ class Checker {
     try {
       const KernelRun run = run_kernels(instruction, *plan, operands);
       if (counts_ != nullptr) add(*counts_, run.counts);
-      // Tensor cores round in their own way, and have tests of their own.
-      for (size_t i = 0; i < expected.size() && run.counts.matrix_instructions == 0; ++i) {
+      if (run.counts.matrix_instructions > 0) return require_close(instruction, operands, expected[0], run.results[0]);
+      for (size_t i = 0; i < expected.size(); ++i) {
         const std::string wrong = random::difference(expected[i], run.results[i]);
         if (!wrong.empty()) fail(ErrorCode::kInternal, "result {}: {}", i, wrong);
       }
@@ -125,14 +139,18 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
   return run;
 }
 
+void fuse_for_gpu(Module& module) {
+  simplify(module);
+  expand(module);
+  FusionNotes notes;
+  fuse(*module.entry, has_routine, notes);
+}
+
 std::string fault_of_kernels(Module module, const std::vector<Literal>& arguments, ptx::Counts* counts,
                              std::vector<std::string>* on_host) {
   const FloatModeScope mode(Subnormals::kKeep);
   try {
-    simplify(module);
-    expand(module);
-    FusionNotes notes;
-    fuse(*module.entry, cpu::has_routine, notes);
+    fuse_for_gpu(module);
     Checker(counts, on_host).run(*module.entry, arguments);
     return "";
   } catch (const Error& error) {

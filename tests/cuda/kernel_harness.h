@@ -18,6 +18,8 @@ struct KernelRun {
 KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const std::vector<Literal>& operands,
                       const Target& target = kExactTarget);
 
+void fuse_for_gpu(Module& module);
+
 // Where the kernels of some fusion differ from the interpreter, or nothing. Loops and branches are entered once.
 // `counts` is added to, and `on_host` gets the operations that have no kernels.
 std::string fault_of_kernels(Module module, const std::vector<Literal>& arguments, ptx::Counts* counts = nullptr,

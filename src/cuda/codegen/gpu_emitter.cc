@@ -104,6 +104,17 @@ void GpuEmitter::store_element(Value* value, Value* array, Value* index) {
   CreateStore(value, CreateGEP(value->getType(), array, index));
 }
 
+Value* GpuEmitter::offset_of(std::span<Value* const> digits, const Dims& strides) {
+  Value* offset = int64(0);
+  for (size_t i = 0; i < digits.size(); ++i) offset = times_plus(digits[i], strides[i], offset);
+  return offset;
+}
+
+void GpuEmitter::for_each_thread(int64_t count, const std::function<void(Value*)>& body) {
+  Value* number = times_plus(block(), threads_, thread());
+  when(is_below(number, count), [&] { body(number); });
+}
+
 std::vector<Value*> GpuEmitter::unflatten(Value* index, const Dims& extents) {
   // A GPU divides 64 bits in software.
   index = CreateZExtOrTrunc(index, getIntNTy(product(extents) <= UINT32_MAX ? 32 : 64));

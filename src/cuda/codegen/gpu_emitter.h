@@ -35,6 +35,17 @@ class GpuEmitter : public Emitter {
   void store_element(Value* value, Value* array, Value* index);
   // The digits of `index`, which is below the product of `extents`, most significant first.
   std::vector<Value*> unflatten(Value* index, const Dims& extents);
+  // The sum of the digits times their strides.
+  Value* offset_of(std::span<Value* const> digits, const Dims& strides);
+  // The same for the digits of `index`.
+  Value* offset_of(Value* index, const Dims& extents, const Dims& strides) {
+    return offset_of(unflatten(index, extents), strides);
+  }
+  Value* times_plus(Value* index, int64_t factor, Value* addend) {
+    return CreateAdd(CreateMul(index, int64(factor)), addend);
+  }
+  // Runs `body` on the thread's number in the grid, if that is below `count`.
+  void for_each_thread(int64_t count, const std::function<void(Value*)>& body);
   Value* is_below(Value* index, int64_t limit) { return CreateICmpULT(index, int64(limit)); }
   void when(Value* condition, const std::function<void()>& body) { branch(condition, body, {}); }
 

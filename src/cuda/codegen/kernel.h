@@ -53,6 +53,9 @@ struct FusionPlan {
   std::vector<std::pair<int, int>> overwritable;
 };
 
+// Whether the operation gets a fusion to itself, as `fuse` asks.
+bool has_routine(const Instruction& instruction);
+
 // Nothing if the fusion has no kernels, and must run on the host. `planes` is empty, or as in passes/planes.h.
 std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& planes, const Target& target);
 

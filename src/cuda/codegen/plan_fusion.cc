@@ -1,12 +1,49 @@
 // Which kind of kernel each fusion gets.
 #include "cuda/codegen/kernel.h"
 #include "cuda/codegen/nest_kernels.h"
+#include "cuda/codegen/routines.h"
+#include "ir/hlo_printer.h"
+#include "passes/fuse_routines.h"
 
 namespace stretto::cuda {
+namespace {
+
+std::optional<FusionPlan> plan_routine(const RoutineArrays& arrays) {
+  switch (arrays.operation.opcode) {
+    case Opcode::kConvolution:
+      return plan_matrix_product(convolution_matrices(arrays));
+    case Opcode::kDot:
+      return plan_matrix_product(dot_matrices(arrays));
+    case Opcode::kCumulative:
+      return plan_cumulative(arrays);
+    case Opcode::kSort:
+    case Opcode::kTopK:
+      return plan_sort(arrays);
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+bool has_routine(const Instruction& instruction) {
+  constexpr Opcode kRoutines[] = {
+      Opcode::kCholesky, Opcode::kConvolution, Opcode::kCumulative, Opcode::kDot,
+      Opcode::kFft,      Opcode::kSort,        Opcode::kTopK,       Opcode::kTriangularSolve};
+  return std::ranges::count(kRoutines, instruction.opcode) > 0;
+}
 
 std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& planes, const Target& /*target*/) {
   if (fusion.get<Fusion>().kind != Fusion::Kind::kRoutine) return plan_nests(fusion, planes);
-  return std::nullopt;
+  std::optional<FusionPlan> plan = plan_routine({routine_operation(fusion.body()), routine_strides(fusion.body())});
+  if (!plan) return plan;
+  const std::string text = print_hlo(Module{"", fusion.body().clone()}, {.metadata = false, .names = false});
+  for (size_t i = 0; i < plan->launches.size(); ++i) {
+    KernelLaunch& launch = plan->launches[i];
+    launch.code.signature = "launch " + std::to_string(i) + " of " + text;
+    launch.code.arrays = static_cast<int>(launch.arrays.size());
+  }
+  return plan;
 }
 
 }  // namespace stretto::cuda

@@ -1,0 +1,28 @@
+#include "cuda/codegen/scalar_function.h"
+
+#include "kernel/emit/value_emitter.h"
+#include "numerics/elementwise.h"
+
+namespace stretto::cuda {
+
+Value* emit_body(GpuEmitter& emitter, const Computation& body, const std::vector<Value*>& arguments) {
+  Nest nest;
+  std::vector<Element> inputs;
+  for (const Instruction* parameter : body.parameters) {
+    inputs.push_back({nest.graph.input(scalar_type(parameter->shape.type), nest.leaves.size())});
+    nest.leaves.push_back({Leaf::Kind::kCarried});
+  }
+  const int32_t result = apply_body(nest.graph, body, inputs)[0].value.id;
+  ValueEmitter values(emitter, nest, {});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_pred = inputs[i].value.type() == ScalarType::kBool;
+    values.assign(inputs[i].value.id, is_pred ? emitter.CreateIsNotNull(arguments[i]) : arguments[i]);
+  }
+  return values.value(result);
+}
+
+llvm::Type* stored_type(GpuEmitter& emitter, ElementType type) {
+  return type == ElementType::kPred ? emitter.getInt8Ty() : emitter.type_of(scalar_type(type));
+}
+
+}  // namespace stretto::cuda
