@@ -11,7 +11,7 @@ namespace stretto {
 namespace {
 
 using Touch = Footprint::Touch;
-using Axes = std::vector<int>;
+using AxisNumbers = std::vector<int>;
 
 constexpr int64_t kTilesPerThread = 8;
 constexpr double kLeastTileSeconds = 3e-6;
@@ -32,8 +32,9 @@ bool is_digit(const Touch& touch, int dimension, int64_t extent) {
 }
 
 // The dimensions along which `touch` selects the same part of a value as the leading `axes` do in `other`.
-Axes matching_axes(const Touch& touch, const Footprint& other, const Touch& other_touch, const Axes& axes) {
-  Axes matches;
+AxisNumbers matching_axes(const Touch& touch, const Footprint& other, const Touch& other_touch,
+                          const AxisNumbers& axes) {
+  AxisNumbers matches;
   for (int axis : axes) {
     const int64_t extent = other.dimensions[axis].extent;
     const auto term = std::ranges::find_if(touch.terms, [&](const Footprint::Term& candidate) {
@@ -48,15 +49,15 @@ Axes matching_axes(const Touch& touch, const Footprint& other, const Touch& othe
 }
 
 // As many axes as every value that the stage gets from the earlier ones allows. Failing those, a shared input decides.
-Axes axes_for(const std::vector<const Footprint*>& stages, const std::vector<Axes>& earlier) {
+AxisNumbers axes_for(const std::vector<const Footprint*>& stages, const std::vector<AxisNumbers>& earlier) {
   const Footprint& stage = *stages[earlier.size()];
-  std::optional<Axes> required;
-  Axes shared;
+  std::optional<AxisNumbers> required;
+  AxisNumbers shared;
   for (size_t i = 0; i < earlier.size(); ++i) {
     for (const Touch& other : stages[i]->touches) {
       for (const Touch& touch : stage.touches) {
         if (touch.value != other.value) continue;
-        const Axes axes = matching_axes(touch, *stages[i], other, earlier[i]);
+        const AxisNumbers axes = matching_axes(touch, *stages[i], other, earlier[i]);
         if (!other.writes) {
           if (axes.size() > shared.size()) shared = axes;
         } else if (!required) {
@@ -78,7 +79,7 @@ double balance(const Tiles& tiles, int threads) {
 
 class Sizer {
  public:
-  Sizer(const std::vector<const Footprint*>& stages, const std::vector<Axes>& axes, const TileTarget& target)
+  Sizer(const std::vector<const Footprint*>& stages, const std::vector<AxisNumbers>& axes, const TileTarget& target)
       : stages_(stages), axes_(axes), target_(target) {
     for (const Footprint* stage : stages) seconds_ += stage->seconds();
   }
@@ -142,7 +143,7 @@ class Sizer {
   }
 
   const std::vector<const Footprint*>& stages_;
-  const std::vector<Axes>& axes_;
+  const std::vector<AxisNumbers>& axes_;
   const TileTarget& target_;
   double seconds_ = 0;
 };
@@ -168,8 +169,8 @@ struct Estimate {
 };
 
 // By stage, all the axes that it could be cut along, and how many of them all the stages have.
-std::pair<std::vector<Axes>, size_t> common_axes(const std::vector<const Footprint*>& stages) {
-  std::vector<Axes> axes = {Axes(stages[0]->dimensions.size())};
+std::pair<std::vector<AxisNumbers>, size_t> common_axes(const std::vector<const Footprint*>& stages) {
+  std::vector<AxisNumbers> axes = {AxisNumbers(stages[0]->dimensions.size())};
   std::iota(axes[0].begin(), axes[0].end(), 0);
   size_t available = std::min(axes[0].size(), kMostAxes);
   while (axes.size() < stages.size()) {
@@ -191,7 +192,7 @@ std::vector<Option<TilePlan>> other_tiles(const std::vector<const Footprint*>& s
     // What passes between stages would leave the cache, and take memory that the usual plan does not need.
     if (stages.size() > 1 && tile_bytes(tiles) > std::max(2 * target.cache_bytes, tile_bytes(usual))) return;
     TilePlan plan{tiles, axes};
-    for (Axes& used : plan.axes) used.resize(tiles.extents.size());
+    for (AxisNumbers& used : plan.axes) used.resize(tiles.extents.size());
     const double idling = usual.extents.empty() ? 1 : balance(usual, target.threads) / balance(tiles, target.threads);
     options.push_back({std::move(plan), idling});
   };
@@ -223,7 +224,7 @@ Estimate estimate(const std::vector<const Footprint*>& stages, const TileTarget&
   } else if (seconds >= kLeastThreadedSeconds) {
     seconds = seconds / target.threads + kLaunchSeconds;  // alone, a stage can be cut in any way
   }
-  for (Axes& axes : plan.axes) axes.resize(tiles.extents.size());
+  for (AxisNumbers& axes : plan.axes) axes.resize(tiles.extents.size());
   return {std::move(plan), seconds};
 }
 
@@ -234,7 +235,7 @@ int64_t Footprint::Touch::stride_along(int dimension) const {
   return term == terms.end() ? 0 : term->stride;
 }
 
-int64_t tile_span(const Touch& touch, const Tiles& tiles, const Axes& axes) {
+int64_t tile_span(const Touch& touch, const Tiles& tiles, const AxisNumbers& axes) {
   int64_t span = touch.scalar_bytes;
   for (const Footprint::Term& term : touch.terms) {
     int64_t count = term.count;
