@@ -31,7 +31,10 @@ std::string difference(int a, const Identity& first, std::string_view first_titl
   if (first.placement != second.placement)
     return fmt::format("they give the devices of {} in different orders", first_title);
   if (first.collectives == second.collectives) return {};
-  return fmt::format("they compiled {} to different collectives, so their compiler flags differ", first_title);
+  return fmt::format(
+      "they compiled {} to different collectives, or to a different order of them, so their compiler options differ, "
+      "or the profiles or tables that those name",
+      first_title);
 }
 
 ErrorCode checked_code(int32_t code) {

@@ -68,7 +68,8 @@ class Wirer {
     uint64_t& hash = wiring_.identity.collectives;
     hash = hash_dims(hash, {static_cast<int64_t>(collective.opcode), static_cast<int64_t>(attributes.algorithm),
                             static_cast<int64_t>(attributes.combiner)});
-    hash = hash_dims(hash, attributes.dims);
+    // Sites are numbered in scheduled order, and names are given before it: only they tell apart two of one shape.
+    hash = hash_dims(hash + std::hash<std::string>()(collective.name), attributes.dims);
     for (const Instruction* operand : collective.operands)
       hash = hash_dims(hash + static_cast<uint64_t>(operand->shape.type), operand->shape.dims);
 

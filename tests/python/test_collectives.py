@@ -135,3 +135,24 @@ def test_errors_cross_processes_and_the_job_goes_on():
     print(bits(first(x) if me else second(x)))
     """
     assert len({printed.splitlines()[-1] for printed in run_job(with_helpers(code), [""] * 3)}) == 1
+
+
+def test_processes_whose_profiles_give_different_orders_fail_and_swap_no_data(tmp_path):
+    for process, slow in enumerate(["sort", "sort.1"]):
+        costs = {"psum": 1e6, "psum.1": 1e6, slow: 5e6}
+        text = "".join(f'costs {{ name: "{name}" cost_us: {cost} }}' for name, cost in costs.items())
+        (tmp_path / f"{process}.pbtxt").write_text(text)
+    code = """
+    def sums(profile):
+        body = lambda a, b: (jnp.sort(lax.psum(a, "x")), jnp.sort(lax.psum(b, "x")))
+        path = f"{os.environ['PROFILES']}/{profile}.pbtxt"
+        options = {"xla_gpu_all_reduce_combine_threshold_bytes": 0, "xla_gpu_pgle_profile_file_or_directory_path": path}
+        return bits(on_shards(body, **options)(rows(500), rows(500) + 1))
+
+    assert sums(0) == sums(1)
+    print(error_of(lambda: print(sums(me) == sums(0))))
+    """
+    # Tables from the environment cannot differ, since all use process 0's.
+    flags = ["", f"--xla_gpu_experimental_matmul_perf_table_path={tmp_path}/unread"]
+    for printed in run_job(with_helpers(code), flags, PROFILES=str(tmp_path)):
+        assert "a different order of them" in printed
