@@ -48,11 +48,11 @@ class OverlapTest {
  private:
   double seconds(int task) const { return tree_.jobs[task].kernel.seconds; }
 
+  // Synchronous transfers count too: overlap is turned off to save memory, and larger groups hold more at once.
   double hideable_seconds(int task) const {
     if (task < 0) return 0;
     const Job& job = tree_.jobs[task];
-    const bool can_overlap = job.kind == Job::Kind::kStart && job.timing != Collective::Timing::kSynchronous;
-    return can_overlap ? std::max(job.transfer.seconds() - job.transfer.core_seconds, 0.0) : 0;
+    return job.kind == Job::Kind::kStart ? std::max(job.transfer.seconds() - job.transfer.core_seconds, 0.0) : 0;
   }
 
   // The earlier of two transfers, unless it is a trifle beside the other, as a loss is beside a gradient.

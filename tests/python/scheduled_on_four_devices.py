@@ -116,6 +116,29 @@ def test_collectives_overlap_unless_latency_hiding_is_off(build):
         assert off.number("exposed N") == pytest.approx(off.number("communication N"))
 
 
+def test_turning_latency_hiding_off_takes_no_more_memory():
+    """With no transfer to hide, all the layers of this step could share tiles."""
+
+    def step(weights, x):
+        def loss(weights):
+            y = x
+            for w in weights:
+                y = jnp.tanh(y @ w)
+            return jnp.mean((y - x) ** 2)
+
+        return jax.tree.map(lambda w, gradient: w - 0.1 * gradient, weights, jax.grad(loss)(weights))
+
+    def square(*spec):
+        return jax.ShapeDtypeStruct((1024, 1024), np.float32, sharding=jax.NamedSharding(MESH, jax.P(*spec)))
+
+    lowered = jax.jit(step).lower([square()] * 6, square("x"))
+    on, off = (
+        lowered.compile(NETWORK | {"xla_gpu_enable_latency_hiding_scheduler": hides}).memory_analysis()
+        for hides in (True, False)
+    )
+    assert off.temp_size_in_bytes <= on.temp_size_in_bytes
+
+
 SWITCHES = [
     ("all-gather", "xla_enable_async_all_gather", "kEnabled", "kDisabled"),
     ("collective-permute", "xla_enable_async_collective_permute", "kEnabled", "kDisabled"),
