@@ -109,7 +109,8 @@ void describe_this_process(const Flags& flags, const network::Interface& interfa
   if (flags.threads == 0) add_cores(record);
   record.add_integer("memory_limit", memory_stats().capacity);
   record.add_integer("machine_memory", static_cast<int64_t>(memory.totalram + memory.totalswap) * memory.mem_unit);
-  record.add_integer("measures", flags.autotune_level != 0 && !flags.exclude_nondeterministic_ops);
+  record.add_integer("measures",
+                     flags.autotune_level != 0 && !flags.exclude_nondeterministic_ops && !flags.require_stored_tuning);
 }
 
 std::vector<Member> read_members(std::span<const TextProto> records) {
