@@ -43,14 +43,16 @@ std::string read_file(const std::string& path) {
 void write_file(const std::string& path, std::string_view contents) {
   File file(std::fopen(path.c_str(), "wbe"));
   if (!file || std::fwrite(contents.data(), 1, contents.size(), file.get()) != contents.size() ||
-      std::fflush(file.get()) != 0) {
+      std::fclose(file.release()) != 0) {  // A network file system may report a full disk only then.
     fail_to("write", path);
   }
 }
 
 void replace_file(const std::string& path, std::string_view contents, const std::string& temporary_directory) {
   // Renaming would replace a link, a pipe or a device with a file.
-  if (struct stat status = {}; lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  struct stat status = {};
+  const bool exists = lstat(path.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
     char target[PATH_MAX];
     if (!S_ISLNK(status.st_mode) || realpath(path.c_str(), target) == nullptr) return write_file(path, contents);
     return replace_file(target, contents);
@@ -62,6 +64,7 @@ void replace_file(const std::string& path, std::string_view contents, const std:
   const std::string temporary = fmt::format("{}.{:08x}{:08x}.tmp", stem, random(), random());
   try {
     write_file(temporary, contents);
+    if (exists) chmod(temporary.c_str(), status.st_mode & 0777);
     if (std::rename(temporary.c_str(), path.c_str()) != 0) fail_to("write", path);
   } catch (const Error&) {
     std::remove(temporary.c_str());

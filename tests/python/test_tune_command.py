@@ -145,5 +145,7 @@ def test_a_full_disk_leaves_the_earlier_file_whole(tune):
     for name in ("results.txt", "link.txt"):
         assert f"not written to '{name}'" in tune("b.hlo", "-s", name, on_limit="SIG_IGN", status=2)
     assert Path("results.txt").read_bytes() == before and not list(Path().glob("*.tmp"))
+    Path("results.txt").chmod(0o660)
     tune("b.hlo", "-s", "link.txt")
+    assert Path("results.txt").stat().st_mode & 0o777 == 0o660
     assert Path("link.txt").is_symlink() and len(Path("results.txt").read_bytes()) > len(before)
