@@ -32,23 +32,31 @@ void show_progress(int64_t tried, int64_t most, double best_seconds) {
              duration_text(best_seconds), is_terminal && tried < most ? "" : "\n");
 }
 
+bool are_one_file(const std::string& one, const std::string& other) {
+  struct stat first = {}, second = {};
+  return stat(one.c_str(), &first) == 0 && stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
 // Before any long work.
-void check_output(const std::string& path, const std::string& input) {
+void check_output(const std::string& path, const PlanCommand& command) {
   if (path.empty()) return;
   const size_t slash = path.rfind('/');
   if (is_directory(path) || (slash != std::string::npos && !is_directory(path.substr(0, slash + 1)))) {
     fail(ErrorCode::kInvalidArgument, "cannot write '{}': it must name a file in a directory that exists", path);
   }
-  struct stat output = {}, source = {};
-  if (stat(path.c_str(), &output) == 0 && stat(input.c_str(), &source) == 0 && output.st_dev == source.st_dev &&
-      output.st_ino == source.st_ino) {
-    fail(ErrorCode::kInvalidArgument, "writing '{}' would overwrite the program", path);
+  const std::pair<std::string, const char*> inputs[] = {{command.file, "program"},
+                                                        {command.profile, "profile"},
+                                                        {command.request.cluster, "cluster's description"},
+                                                        {command.request.tables, "tables"}};
+  for (const auto& [input, what] : inputs) {
+    if (are_one_file(path, input)) fail(ErrorCode::kInvalidArgument, "writing '{}' would overwrite the {}", path, what);
   }
 }
 
 void run(PlanCommand& command) {
   for (const std::string& path : {command.page_file, command.trace_file, command.json_file})
-    check_output(path, command.file);
+    check_output(path, command);
   std::vector<plan::RecordedEvent> events;
   if (!command.profile.empty()) events = plan::read_recorded_run(command.profile);
   plan::Request& request = command.request;

@@ -11,6 +11,13 @@ namespace {
 constexpr double kNoticeable = 0.02;
 constexpr int64_t kSmallTransferBytes = 1 << 20;
 
+// For a shell, since a name from the module is pasted into a command.
+std::string in_single_quotes(std::string_view text) {
+  std::string quoted = "'";
+  for (const char character : text) quoted += character == '\'' ? R"('\'')" : std::string(1, character);
+  return quoted + "'";
+}
+
 void advise_on_memory(const Plan& plan, const Flags& flags, std::vector<Advice>& advice) {
   if (plan.fits()) return;
   const auto excess = [&](const Step& step) {
@@ -114,7 +121,7 @@ std::vector<Advice> advise(const Plan& plan, const Flags& flags) {
         {fmt::format("The custom call {} is unknown. Its {:.0f} runs are charged {} in all, for their memory "
                      "traffic alone. Give the time of one.",
                      call.target, call.runs, duration_text(call.seconds)),
-         fmt::format("--cost '{}=TIME'", call.target)});
+         "--cost " + in_single_quotes(call.target + "=TIME")});
   }
   advise_on_memory(plan, flags, advice);
   advise_on_time(plan, flags, advice);

@@ -136,6 +136,16 @@ std::string overflow(const Plan& plan) {
                      rows.empty() ? "" : table("><", rows));
 }
 
+// For a shell. A flag's value may be a path, with quotes of its own.
+std::string in_double_quotes(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char character : text) {
+    if (std::string_view("\"$\\`").find(character) != std::string_view::npos) quoted += '\\';
+    quoted += character;
+  }
+  return quoted + '"';
+}
+
 std::string search_result(const Search& search) {
   const std::string_view start = search.best.is_gpu ? "XLA's defaults and the flags given" : "the flags given";
   if (search.gains.empty()) {
@@ -154,7 +164,8 @@ std::string search_result(const Search& search) {
   text += table(">><", rows) + '\n';
   for (const bool known : {true, false}) {
     const std::string flags = chosen_flags(search, known);
-    if (!flags.empty()) text += fmt::format("export {}=\"{}\"\n", known ? "XLA_FLAGS" : "STRETTO_FLAGS", flags);
+    if (!flags.empty())
+      text += fmt::format("export {}={}\n", known ? "XLA_FLAGS" : "STRETTO_FLAGS", in_double_quotes(flags));
   }
   return text;
 }

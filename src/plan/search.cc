@@ -154,8 +154,9 @@ class Searcher {
       const bool is_given = request_.flags.sources.contains(flag.name) && (flag.traits & kAffectsCode) != 0;
       const auto is_replaced = [&](const auto& choice) { return flag_named(choice.first)->first_name() == flag.name; };
       const std::optional<std::string> value = is_given ? flag.get(request_.flags) : std::nullopt;
-      if (value && std::ranges::none_of(best_, is_replaced))
-        search.kept.push_back({flag_text(flag.name, *value), (flag.traits & kKnownToJaxlib) != 0});
+      if (!value || std::ranges::any_of(best_, is_replaced)) continue;
+      const std::string text = flag_text(flag.name, *value);
+      search.kept.push_back({text, !would_end_jaxlib(text)});
     }
     search.start_seconds = score({}).seconds;
     search.settings_tried = std::ssize(scores_);

@@ -125,6 +125,28 @@ def test_search_prints_flags_that_jaxlib_accepts_and_that_give_its_step(write):
     subprocess.run([sys.executable, "-c", start], env=os.environ | {"XLA_FLAGS": flags}, check=True)
 
 
+def test_lines_to_paste_survive_a_shell(write):
+    def in_shell(script):
+        return subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True).stdout
+
+    profile = f"--xla_gpu_pgle_profile_file_or_directory_path={write('', 'my $run.pbtxt')}"
+    text = command(write(LAYERS), "--search", profile, "--xla_gpu_disable_async_collectives", "")
+    exports = "".join(re.findall(r"^export .*\n", text, re.MULTILINE))
+    assert profile.replace("=", '="', 1) + '"' in in_shell(exports + 'echo "$XLA_FLAGS"')
+    # jaxlib exits on an empty list.
+    assert "--xla_gpu_disable_async_collectives=" in in_shell(exports + 'echo "$STRETTO_FLAGS"')
+    call = write(LAYERS.replace("constant(8)", 'custom-call(x), custom_call_target="it\'s $new"'))
+    (advice,) = [advice["flags"] for advice in plan(call)["advice"] if advice["flags"].startswith("--cost")]
+    assert in_shell("echo " + advice) == "--cost it's $new=TIME\n"
+
+
+def test_an_output_never_replaces_an_input(write):
+    mine = write('base: "h100"', "mine.txtpb")
+    assert "would overwrite the cluster" in command(write(LAYERS), "--cluster", mine, "--json-to", mine, status=2)
+    assert "would overwrite the profile" in command(write(LAYERS), "--profile", mine, "--trace", mine, status=2)
+    assert mine.read_text() == 'base: "h100"'
+
+
 def test_what_is_not_known_is_reported_and_can_be_given(write):
     call = 'custom-call(x), custom_call_target="a<b>\\033[2J"'
     text = LAYERS.replace("constant(8)", call).replace("constant(0)", call, 1)

@@ -67,7 +67,7 @@ def test_page_works_in_a_browser_and_keeps_names_text(plan, tmp_path):
     browser = shutil.which("chromium") or shutil.which("google-chrome")
     if browser is None:
         pytest.skip("Chromium is not installed")
-    plan("--html=page.html", "--what-if=network=2x", "--search")
+    plan("--html=page.html", "--what-if=network=2x", "--search", "--xla_tpu_enable_async_collective_fusion=false")
     page = tmp_path / "page.html"
     assert "://" not in page.read_text()
     page.write_text(page.read_text() + VISIT)
