@@ -152,7 +152,8 @@ class Parser {
 
   uint32_t read_digits(size_t most, int base, uint32_t largest) {
     uint32_t value = 0;
-    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + std::min(most, rest_.size()), value, base);
+    const std::string_view digits = rest_.substr(0, most);
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
     if (error != std::errc() || value > largest) expected("an escape sequence");
     rest_.remove_prefix(end - rest_.data());
     return value;

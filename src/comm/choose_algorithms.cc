@@ -1,6 +1,5 @@
 #include "comm/choose_algorithms.h"
 
-#include "comm/route.h"
 #include "cost/transfer_prices.h"
 
 namespace stretto {
@@ -31,7 +30,7 @@ void choose(Instruction& collective, const Flags& flags, const CostModel& model)
     return model.transfer(collective).seconds();
   };
   const std::optional<int64_t> threshold = threshold_of(collective.opcode, flags);
-  const bool is_small = comm::transfer_bytes(collective) <= threshold.value_or(kMostLatencyBoundBytes);
+  const bool is_small = transfer_bytes(collective) <= threshold.value_or(kMostLatencyBoundBytes);
   const bool is_direct =
       is_small && (threshold || seconds_by(Algorithm::kLatencyBound) <= seconds_by(Algorithm::kBandwidth));
   algorithm = is_direct ? Algorithm::kLatencyBound : Algorithm::kBandwidth;

@@ -26,11 +26,4 @@ Dims Party::ranks_on(int64_t process) const {
   return ranks;
 }
 
-int64_t transfer_bytes(const Instruction& collective) {
-  int64_t bytes = 0;
-  for (int i = 0; i < collective.shape.result_count(); ++i)
-    bytes += std::max(collective.operands[i]->shape.bytes(), collective.shape.result(i).bytes());
-  return bytes;
-}
-
 }  // namespace stretto::comm

@@ -93,7 +93,4 @@ Route route_movement(const Party& party, const Shaping& shaping);
 // The rest of a ragged-all-to-all. Throws INVALID_ARGUMENT if a slice is out of bounds.
 Route route_ragged_slices(const Party& party, const Shaping& shaping, const std::byte* table);
 
-// What one member gives or gets, whichever is more.
-int64_t transfer_bytes(const Instruction& collective);
-
 }  // namespace stretto::comm

@@ -1,5 +1,6 @@
 #include "comm/transport_trace.h"
 
+#include "cost/transfer_prices.h"
 #include "runtime/communicator.h"
 
 namespace stretto::comm {

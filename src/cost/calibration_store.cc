@@ -80,7 +80,7 @@ void read_tables(const std::string& path, Cluster& cluster) {
     paths.clear();
     for (const std::string& name : list_directory(path)) {
       if (std::ranges::any_of(kTextSuffixes, [&](std::string_view suffix) { return name.ends_with(suffix); }))
-        paths.push_back(path + (path.ends_with('/') ? "" : "/") + name);
+        paths.push_back(fmt::format("{}{}{}", path, path.ends_with('/') ? "" : "/", name));
     }
   }
   bool found = false;

@@ -1,5 +1,7 @@
 #include "cost/cluster.h"
 
+#include <cmath>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "base/text_proto.h"
@@ -93,7 +95,7 @@ struct Writer {
 
 double number_in(const TextProto& field, Range range) {
   const double value = field.number();
-  if (!(value >= range.least && value <= range.greatest)) {
+  if (std::isnan(value) || value < range.least || value > range.greatest) {
     field.reject(
         fmt::format("{} must be from {} to {}, not {:.40}", field.name, range.least, range.greatest, field.text));
   }

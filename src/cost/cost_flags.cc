@@ -1,4 +1,5 @@
 #include <charconv>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -6,7 +7,6 @@
 #include "base/text_proto.h"
 #include "cost/calibration_store.h"
 #include "cost/unified_model.h"
-
 namespace stretto {
 namespace {
 
@@ -44,7 +44,7 @@ void apply_option(std::string_view key, std::string_view text, Cluster& cluster)
   }
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !(value >= 1e-9 && value <= 1e12) ||
+  if (error != std::errc() || end != text.data() + text.size() || std::isnan(value) || value < 1e-9 || value > 1e12 ||
       (option->is_whole && value != static_cast<double>(static_cast<int64_t>(value)))) {
     fail(ErrorCode::kInvalidArgument, "--{}: {} must be a positive {}number, up to 1e12, not '{}'", kFlag, key,
          option->is_whole ? "whole " : "", text);

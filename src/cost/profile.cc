@@ -1,5 +1,7 @@
 #include "cost/profile.h"
 
+#include <cmath>
+
 #include <protozero/pbf_reader.hpp>
 
 #include "base/error.h"
@@ -64,7 +66,7 @@ void Profile::read_binary(const std::string& path) try {
 
 // XLA puts a fingerprint and :: before some names, and calls a collective by the name of its start.
 void Profile::add(std::string_view name, double microseconds, bool is_latency, const std::string& path) {
-  if (!(microseconds >= 0 && microseconds <= 1e15)) {
+  if (std::isnan(microseconds) || microseconds < 0 || microseconds > 1e15) {
     return warn("{}: the time of {} is {} µs, so the cost model prices it instead.", path, name, microseconds);
   }
   const size_t prefix = name.rfind("::");

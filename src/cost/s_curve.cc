@@ -37,7 +37,8 @@ TransferCost s_curve(Opcode opcode, int64_t bytes, int64_t members, int64_t host
 }
 
 TransferCost direct_exchange(Opcode opcode, int64_t bytes, int64_t members, int64_t hosts, const Network& network) {
-  const auto others = static_cast<double>(members - members / hosts);
+  const int64_t on_own_host = members / hosts;
+  const auto others = static_cast<double>(members - on_own_host);
   if (opcode == Opcode::kCollectivePermute) return pieces(1, 1, bytes, network);
   const bool sends_whole = opcode == Opcode::kAllReduce || opcode == Opcode::kCollectiveBroadcast;
   return pieces(others, 1, sends_whole ? bytes : bytes / members, network);

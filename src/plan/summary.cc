@@ -11,6 +11,7 @@ namespace {
 
 // A fusion is known by its routine, or else by what it computes last.
 const Instruction& main_operation(const Instruction& instruction) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): instructions live in their computation
   if (!instruction.is(Opcode::kFusion) || instruction.body().results.empty()) return instruction;
   if (instruction.get<Fusion>().kind == Fusion::Kind::kRoutine) return routine_operation(instruction.body());
   const Instruction& root = *instruction.body().results[0];

@@ -2,18 +2,6 @@
 
 namespace stretto::spmd {
 
-int64_t ways(std::span<const Axis> axes) {
-  int64_t count = 1;
-  for (const Axis& axis : axes) count *= axis.size;
-  return count;
-}
-
-int64_t index_along(const Axes& axes, int64_t position) {
-  int64_t index = 0;
-  for (const Axis& axis : axes) index = index * axis.size + position / axis.stride % axis.size;
-  return index;
-}
-
 bool clashes(const Axes& axes, Axis axis) {
   return std::ranges::any_of(axes, [&](Axis other) {
     return other.stride % (axis.stride * axis.size) != 0 && axis.stride % (other.stride * other.size) != 0;

@@ -2,14 +2,9 @@
 // nothing special, and lists of axes compare like any lists.
 #pragma once
 
-#include "ir/sharding.h"
+#include "ir/axis_digits.h"
 
 namespace stretto::spmd {
-
-// Into how many shards `axes` cut.
-int64_t ways(std::span<const Axis> axes);
-// Which of those shards the device at `position` has.
-int64_t index_along(const Axes& axes, int64_t position);
 
 // Whether `axis` cannot be used beside `axes`: it is one of them, or cuts across one from another mesh.
 bool clashes(const Axes& axes, Axis axis);

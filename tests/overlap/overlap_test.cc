@@ -85,7 +85,8 @@ const std::string kFuseReduce = "--xla_tpu_enable_async_collective_fusion_fuse_a
 
 TEST(Loops, OfAnyLengthPassThroughEveryPass) {
   const std::string once = "all-gather dot*2 reduce-scatter", twice = "all-gather*2 dot*4 reduce-scatter*2";
-  for (const std::string& flags : {kEarly, kLate, kDouble, kEarly + kLate + kDouble}) {
+  const std::string all = kEarly + kLate + kDouble;
+  for (const std::string& flags : {kEarly, kLate, kDouble, all}) {
     check({{scan(0, kShardedTrip), flags, ""},
            {scan(1, kShardedTrip), flags, once},
            {scan(2, kShardedTrip), flags, twice}});

@@ -160,7 +160,7 @@ def test_compiles_real_modules(stretto):
         (["m.hlo", "-i", "random", "-i", "random"], "--input is given 2 times"),
         (["m.hlo", "--repeat", "0"], "--repeat"),
         (["m.hlo", "--stretto_threads=many"], "stretto_threads"),
-        (["huge.hlo"], "of memory allocating"),
+        (["huge.hlo"], "Out of memory"),
         (["foreign.hlo"], "register_ffi_target"),
     ],
 )

@@ -155,7 +155,7 @@ void visit_fields(Opcode opcode, Attributes& attributes, FieldVisitor& visitor) 
 std::vector<std::string_view> body_fields(Opcode opcode) {
   // clang-format off
   switch (opcode) {
-    case kCumulative: case kReduce: case kReduceWindow: case kScatter: case kSort: return {"to_apply"};
+    case kCumulative: case kReduce: case kReduceWindow: case kScatter: case kSort:
     case kAllReduce: case kManual: case kReduceScatter: return {"to_apply"};
     case kSelectAndScatter: return {"select", "scatter"};
     case kWhile: return {"condition", "body"};

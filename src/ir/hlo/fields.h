@@ -38,7 +38,7 @@ inline int64_t last_dim_of_indices(const std::vector<Instruction*>& operands) {
 // The parts of window={...} that hold one number for each dimension. Padding and reversal are the others.
 struct WindowField {
   std::string_view name;
-  int64_t WindowDim::*member;
+  int64_t WindowDim::* member;
 };
 inline constexpr WindowField kWindowFields[] = {{"size", &WindowDim::size},
                                                 {"stride", &WindowDim::stride},
@@ -49,8 +49,8 @@ inline constexpr WindowField kWindowFields[] = {{"size", &WindowDim::size},
 struct LabelGroup {
   std::string_view before;
   std::string_view letters;
-  int64_t Convolution::*lettered[2];
-  Dims Convolution::*spatial;
+  int64_t Convolution::* lettered[2];
+  Dims Convolution::* spatial;
 };
 inline constexpr LabelGroup kLabelGroups[] = {
     {"", "bf", {&Convolution::input_batch, &Convolution::input_feature}, &Convolution::input_spatial},

@@ -1,6 +1,7 @@
 #include "ir/hlo/nodes.h"
 
 #include <map>
+
 #include "ir/collectives.h"
 #include "ir/hlo/shapes.h"
 #include "ir/shape_inference.h"
@@ -140,8 +141,7 @@ std::vector<NodeComputation> to_nodes(const Computation& entry, Naming naming) {
 
 std::string legal_name(std::string_view name, std::string_view fallback) {
   std::string legal(name.empty() ? fallback : name);
-  std::replace_if(
-      legal.begin(), legal.end(), [](char c) { return !is_word_character(c); }, '_');
+  std::replace_if(legal.begin(), legal.end(), [](char c) { return !is_word_character(c); }, '_');
   return is_word_start(legal[0]) ? legal : "_" + legal;
 }
 

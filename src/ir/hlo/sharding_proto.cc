@@ -1,5 +1,6 @@
 #include "ir/hlo/sharding_proto.h"
 
+#include "ir/axis_digits.h"
 #include "ir/hlo/proto_writer.h"
 
 namespace stretto::hlo {
@@ -7,18 +8,6 @@ namespace {
 
 enum Field : uint8_t { kType = 1, kTileCounts = 3, kDevices = 4, kReplicatesLast = 6, kLastKinds = 8 };
 enum Kind : uint8_t { kReplicated = 0, kMaximal = 1, kTiled = 3, kUnreduced = 6 };
-
-int64_t size_of(const Axes& axes) {
-  int64_t size = 1;
-  for (const Axis& axis : axes) size *= axis.size;
-  return size;
-}
-
-int64_t index_along(const Axes& axes, int64_t position) {
-  int64_t index = 0;
-  for (const Axis& axis : axes) index = index * axis.size + position / axis.stride % axis.size;
-  return index;
-}
 
 }  // namespace
 
@@ -29,11 +18,11 @@ std::string sharding_proto(const Sharding& sharding, int64_t device_count) {
   Axes tiled, unreduced = sharding.unreduced;
   Dims counts;
   for (const Sharding::Dim& dim : sharding.dims) {
-    counts.push_back(size_of(dim.axes));
+    counts.push_back(ways(dim.axes));
     tiled = joined(std::move(tiled), dim.axes);
   }
   std::sort(unreduced.begin(), unreduced.end(), [](const Axis& a, const Axis& b) { return a.stride > b.stride; });
-  const int64_t terms = size_of(unreduced), copies = device_count / product(counts) / terms;
+  const int64_t terms = ways(unreduced), copies = device_count / product(counts) / terms;
   if (copies == device_count) return {};
 
   // The devices by tile, then by copy, and then by term.

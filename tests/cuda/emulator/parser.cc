@@ -322,7 +322,7 @@ class Parser {
       if (const auto type = type_named(word)) instruction.types.push_back(*type);
     }
     for (; tokens_.peek() != ";"; tokens_.accept(",")) instruction.operands.push_back(operand());
-    instruction.text = {opcode.data(), tokens_.peek().data()};
+    instruction.text = {opcode.begin(), tokens_.peek().begin()};
     decode(instruction);
     tokens_.expect(";");
     function_->code.push_back(std::move(instruction));

@@ -125,8 +125,10 @@ class Packer {
     for (int i = 0; i < kSide; ++i) {
       starts[i] = i * static_cast<int64_t>(sizeof(Terms));
       write(reinterpret_cast<std::byte*>(gathered[i]), Terms{} + kFiller);
-      for (int64_t term = 0; term < count; ++term)
+      for (int64_t term = 0; term < count; ++term) {
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): an s8 keeps its sign
         gathered[i][term] = static_cast<uint16_t>(read<Stored>(data + lines[i] + terms[term]));
+      }
     }
     along_terms<uint16_t>(reinterpret_cast<const std::byte*>(gathered), starts, target);
   }
