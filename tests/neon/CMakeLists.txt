@@ -47,3 +47,6 @@ set_source_files_properties(fmt_library.cc PROPERTIES COMPILE_OPTIONS -femit-all
 stretto_test(neon random_support)
 target_compile_definitions(neon_test PRIVATE QEMU_PATH="${STRETTO_QEMU}" RUNNER_PATH="$<TARGET_FILE:neon_runner>")
 add_dependencies(neon_test neon_runner)
+# It builds most of the compiler a second time, so only ./dev test-neon does.
+set_target_properties(neon_runner neon_test PROPERTIES EXCLUDE_FROM_ALL ON)
+set_tests_properties(neon PROPERTIES DISABLED ON)
