@@ -44,15 +44,15 @@ LaunchBuilder::LaunchBuilder(std::vector<Work*> stages, const std::function<bool
       panel_(panel),
       plan_{{}, {{}}},
       launch_(std::make_unique<TiledLaunch>()) {
-  if (panel == nullptr && context.tuner != nullptr) {
-    launch_->settings = context.tuner->pick(TunableLaunch(stages_, stays_inside, context));
-    if (!launch_->settings.empty()) picked_ = std::make_unique<KnobPanel>(KnobPanel{launch_->settings});
-    panel_ = picked_.get();
-  }
   Work& first = *stages_[0];
   if (stages_.size() == 1 && first.nest && first.footprint.seconds() >= kLeastThreadedSeconds) {
     merge_variables(*first.nest, {});
     first.footprint = footprint_of(*first.nest, first.values, context.vector_target());
+  }
+  if (panel == nullptr && context.tuner != nullptr) {
+    launch_->settings = context.tuner->pick(TunableLaunch(stages_, stays_inside, context));
+    if (!launch_->settings.empty()) picked_ = std::make_unique<KnobPanel>(KnobPanel{launch_->settings});
+    panel_ = picked_.get();
   }
   // A routine that is alone shares out its work itself.
   if (stages_.size() > 1 || first.nest) {

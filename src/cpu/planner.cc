@@ -258,15 +258,20 @@ Plan plan(Computation& computation, const Dims& donated_parameters, std::string_
   };
   const std::unique_ptr<TaskTree> tree = build_tasks(computation, donated_parameters, trip_count);
   if (tree->has_collectives) price_tasks(*tree, model, flags, kAssumedTrips);
-  // The schedule is made for untuned kernels, since processes may tune differently and must agree on it.
+  // Collectives are scheduled for untuned kernels, since processes may tune differently and must agree on their order.
+  // Any other program is planned once, unless its tuned kernels do not fit.
   Context untuned = context;
   untuned.tuner = nullptr;
   Planner planner(*tree, untuned);
-  planner.prepare_launches(untuned);
+  planner.prepare_launches(tree->has_collectives ? untuned : context);
   ScheduleLog log = order_for_memory(*tree, flags, device_capacity(model, flags));
+  if (!tree->has_collectives && context.tuner != nullptr && peak_bytes(*tree) > log.capacity_bytes) {
+    planner.prepare_launches(untuned);
+    log = order_for_memory(*tree, flags, log.capacity_bytes);
+  }
   order_for_overlap(*tree, flags, Effort::kFull, log);
   check_fits(*tree, log, flags, name);
-  if (context.tuner != nullptr) {
+  if (tree->has_collectives && context.tuner != nullptr) {
     for (const Context* choice : std::initializer_list<const Context*>{&context, &untuned}) {
       planner.prepare_launches(*choice);
       for_each_tree(*tree, plan_buffers);
