@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import pytest
 
 
@@ -55,6 +56,7 @@ def test_persistent_cache_of_a_sharded_program(run_python, tmp_path):
     assert [run_python(code, **variables) for _ in range(2)] == ["-84.0 True False", "-84.0 True True"]
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 11), reason="newer JAX has dropped GSPMD")
 def test_gspmd_on_over_a_hundred_devices_in_another_order(run_python):
     code = """
         from jax._src.sharding_impls import GSPMDSharding
