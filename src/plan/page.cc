@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
+
+#include "plan/json_list.h"
 
 namespace stretto {
 
@@ -13,18 +14,9 @@ std::string_view page_file(std::string_view name);
 namespace plan {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr size_t kRowsListed = 15;
 
 int64_t nanoseconds(double seconds) { return std::llround(std::min(seconds * 1e9, 0x1p62)); }
-
-template <typename T, typename Convert>
-Json rows_of(const std::vector<T>& values, const Convert& convert, size_t most = SIZE_MAX) {
-  Json rows = Json::array();
-  for (const T& value : std::span(values).first(std::min(values.size(), most))) rows.push_back(convert(value));
-  return rows;
-}
 
 // As `eventsOf` in timeline.js reads them.
 std::vector<int64_t> packed(std::vector<Event> events) {
@@ -56,10 +48,10 @@ Json data_of(const Step& step) {
           {"critical_path_seconds", step.critical_path_seconds},
           {"lower_bound_seconds", step.lower_bound_seconds},
           {"peak_bytes", step.peak_bytes},
-          {"collectives", rows_of(step.collectives, exposure, kRowsListed)},
-          {"live_at_peak", rows_of(step.live_at_peak, holding, kRowsListed)},
+          {"collectives", list_of(step.collectives, exposure, kRowsListed)},
+          {"live_at_peak", list_of(step.live_at_peak, holding, kRowsListed)},
           {"events", packed(step.timeline)},
-          {"memory", rows_of(step.memory, sample)}};
+          {"memory", list_of(step.memory, sample)}};
 }
 
 Json data_of(const Operation& operation) {
@@ -89,7 +81,7 @@ Json data_of(const Search& search) {
   };
   return {{"step_seconds", search.best.scheduled.step_seconds},
           {"settings_tried", search.settings_tried},
-          {"gains", rows_of(search.gains, gain)}};
+          {"gains", list_of(search.gains, gain)}};
 }
 
 Json data_of(const WhatIf& what_if) {
@@ -125,14 +117,14 @@ Json data_of(const Report& report) {
           {"flop_utilisation", plan.flop_utilisation},
           {"scheduled", data_of(plan.scheduled)},
           {"unscheduled", data_of(plan.unscheduled)},
-          {"operations", rows_of(plan.operations, whole)},
-          {"advice", rows_of(plan.advice, advice)},
-          {"sources", rows_of(plan.sources, share)},
-          {"unknown_calls", rows_of(plan.unknown_calls, call)},
-          {"unknown_loops", rows_of(plan.unknown_loops, loop)},
+          {"operations", list_of(plan.operations, whole)},
+          {"advice", list_of(plan.advice, advice)},
+          {"sources", list_of(plan.sources, share)},
+          {"unknown_calls", list_of(plan.unknown_calls, call)},
+          {"unknown_loops", list_of(plan.unknown_loops, loop)},
           {"search", report.search ? data_of(*report.search) : Json()},
-          {"what_ifs", rows_of(report.what_ifs, whole)},
-          {"measured", rows_of(report.measured, pair)}};
+          {"what_ifs", list_of(report.what_ifs, whole)},
+          {"measured", list_of(report.measured, pair)}};
 }
 
 // Without a <, no name can end the element that holds the data.

@@ -1,11 +1,8 @@
-#include <nlohmann/json.hpp>
-
+#include "plan/json_list.h"
 #include "plan/report.h"
 
 namespace stretto::plan {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr size_t kListed = 20;
 
@@ -26,13 +23,6 @@ Json identity_of(const Operation& operation) {
           {"source_name", operation.source_name()},
           {"file", operation.origin.file},
           {"line", operation.origin.line}};
-}
-
-template <typename T, typename Convert>
-Json list_of(const std::vector<T>& values, const Convert& convert, size_t most = SIZE_MAX) {
-  Json list = Json::array();
-  for (size_t i = 0; i < std::min(values.size(), most); ++i) list.push_back(convert(values[i]));
-  return list;
 }
 
 Json json_of(const Plan& plan) {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
+#include "ir/parse_error.h"
 
 namespace stretto {
 namespace {
@@ -122,15 +123,6 @@ TEST(HloDevices, TheEntrysShardingsGoIntoTheDistribution) {
                                    "parameter_shardings={{dims={{2:1}}},{unknown}}, "
                                    "result_shardings={{dims={{}}},{dims={} only_device=1}}\n"),
             0);
-}
-
-std::string parse_error(const std::string& text) {
-  try {
-    parse_hlo(text, "m.hlo");
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
 }
 
 TEST(HloDevices, ErrorsSayWhatIsWrong) {

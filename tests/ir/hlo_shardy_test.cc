@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
+#include "ir/parse_error.h"
 
 namespace stretto {
 namespace {
@@ -38,15 +39,6 @@ ENTRY e {
     frontend_attributes={xla.sdy.manual_axes="#sdy<manual_axes{\"a\"}>",
     xla.sdy.out_shardings="#sdy.sharding_per_value<[<@mesh, [{\"a\"}, {?}]>, <@mesh, [{}]>]>"}
 })hlo";
-
-std::string parse_error(const std::string& text) {
-  try {
-    parse_hlo(text, "m.hlo");
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
 
 TEST(HloShardy, ShardMapsBecomeManuals) {
   const std::string text = print_hlo(parse_hlo(kDump));
