@@ -3,6 +3,8 @@
 #pragma once
 
 #define STRETTO_GENERAL_FLAGS(X)                                                                                 \
+  X(std::string, device, "stretto_device", "cpu", "cpu|cuda", kAffectsCode,                                      \
+    "The kind of device that programs run on. It is read once, when JAX starts its back end.")                   \
   X(int, threads, "stretto_threads", 0, "0..4096", kAffectsCode,                                                 \
     "Threads that one process may compute on. 0 is every core that it is allowed.")                              \
   X(std::string, max_isa, "stretto_max_isa", "", "|avx2|avx512|amx|neon", kAffectsCode,                          \

@@ -28,6 +28,7 @@ class StepObserver {
   virtual void step_ran(const Instruction& instruction, int64_t start_ns, int64_t end_ns) = 0;
 };
 
+class Accelerator;
 class Communicator;
 
 struct RunOptions {
@@ -35,6 +36,7 @@ struct RunOptions {
   StepObserver* observer = nullptr;
   const std::atomic<bool>* cancelled = nullptr;  // loops poll it, and the run throws CANCELLED
   Communicator* communicator = nullptr;          // needed by a program for several devices
+  Accelerator* accelerator = nullptr;            // that holds the arguments and results; null for the host
 };
 
 struct ExecutableStats {
