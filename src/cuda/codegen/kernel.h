@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "base/knobs.h"
 #include "ir/graph.h"
 #include "numerics/float_mode.h"
 
@@ -22,6 +23,7 @@ struct Target {
 };
 
 class GpuEmitter;
+class Stream;
 
 // A kernel takes the addresses of its arrays, and nothing else: all sizes are in its code.
 struct KernelCode {
@@ -51,13 +53,17 @@ struct FusionPlan {
   size_t updated_operands = 0;
   // Pairs of an operand and a result, numbered as arrays, that may share memory.
   std::vector<std::pair<int, int>> overwritable;
+  // A call of one of NVIDIA's libraries, queued after the launches. It is given all the arrays, in their order.
+  std::function<void(Stream&, std::span<std::byte* const> arrays)> library_call;
+  std::string library;  // its name and version, on which the meaning of settings depends
 };
 
 // Whether the operation gets a fusion to itself, as `fuse` asks.
 bool has_routine(const Instruction& instruction);
 
 // Nothing if the fusion has no kernels, and must run on the host. `planes` is empty, or as in passes/planes.h.
-std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& planes, const Target& target);
+std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& planes, const Target& target,
+                                      const Knobs& knobs = {});
 
 struct NamedKernel {
   std::string name;

@@ -33,7 +33,8 @@ bool has_routine(const Instruction& instruction) {
   return std::ranges::count(kRoutines, instruction.opcode) > 0;
 }
 
-std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& planes, const Target& /*target*/) {
+std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& planes, const Target& /*target*/,
+                                      const Knobs& /*knobs*/) {
   if (fusion.get<Fusion>().kind != Fusion::Kind::kRoutine) return plan_nests(fusion, planes);
   std::optional<FusionPlan> plan = plan_routine({routine_operation(fusion.body()), routine_strides(fusion.body())});
   if (!plan) return plan;
