@@ -1,4 +1,4 @@
-// How a back end offers its kernels to the tuner. No setting may change a result's bits or the order of steps.
+// How a back end offers its kernels to the tuner. No setting may change the order of steps.
 #pragma once
 
 #include <memory>
@@ -37,6 +37,8 @@ class Tunable {
 
   // Whether tuning could repay its time. This must not depend on any measurement.
   virtual bool is_heavy() const = 0;
+  // Whether every setting must give the same bits. Only another's library is let off.
+  virtual bool has_fixed_bits() const { return true; }
   // The one that takes most of its time, for messages.
   virtual const Instruction& instruction() const = 0;
   // All about the device that decides which settings are valid and quick.

@@ -22,6 +22,7 @@ struct Target {
   Subnormals subnormals = Subnormals::kFlush;
 };
 
+class Gpu;
 class GpuEmitter;
 class Stream;
 
@@ -43,6 +44,21 @@ struct KernelLaunch {
   std::array<int64_t, 3> grid = {1, 1, 1};
   int64_t dynamic_shared_bytes = 0;
   std::vector<ArrayReference> arrays;
+  // Constants, put on the device once and passed after the arrays. Those with the same data() need one copy.
+  std::vector<Literal> tables;
+};
+
+// A call of one of NVIDIA's libraries. Planning it needs neither the library nor a GPU.
+struct LibraryCall {
+  // It is given all the plan's arrays, in their order.
+  using Queue = std::function<void(Stream&, std::span<std::byte* const> arrays)>;
+
+  std::string text;  // for dumps and the tuner's key; its first word is the library
+  // The words of xla_gpu_enable_command_buffer that let a graph record it. With none, it may wait for its stream.
+  std::vector<std::string_view> kinds;
+  // Loads the library and settles the algorithm. Call it once for each GPU, and not while recording a graph.
+  std::function<Queue(Gpu&)> bind;
+  size_t later_launches = 0;  // this many of the plan's last launches follow the call, and the others precede it
 };
 
 // It may refer to the fusion, which must outlive it.
@@ -53,9 +69,7 @@ struct FusionPlan {
   size_t updated_operands = 0;
   // Pairs of an operand and a result, numbered as arrays, that may share memory.
   std::vector<std::pair<int, int>> overwritable;
-  // A call of one of NVIDIA's libraries, queued after the launches. It is given all the arrays, in their order.
-  std::function<void(Stream&, std::span<std::byte* const> arrays)> library_call;
-  std::string library;  // its name and version, on which the meaning of settings depends
+  std::optional<LibraryCall> library_call;
 };
 
 // Whether the operation gets a fusion to itself, as `fuse` asks.

@@ -1,0 +1,1 @@
+stretto_library(cuda_libraries stretto_cuda_codegen)
