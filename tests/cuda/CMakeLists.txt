@@ -1,4 +1,5 @@
 add_subdirectory(emulator)
+add_subdirectory(test_gpu)
 
 add_library(cuda_support STATIC kernel_harness.cc)
 target_link_libraries(cuda_support PUBLIC ptx_emulator random_support stretto_cuda_codegen)

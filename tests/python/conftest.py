@@ -6,6 +6,7 @@ import sys
 import textwrap
 
 import pytest
+from gpus import gpu_environment
 
 os.environ["JAX_PLATFORMS"] = "stretto,cpu"
 
@@ -39,3 +40,14 @@ def on_xla():
             return jax.jit(function)(*arguments)
 
     return call
+
+
+@pytest.fixture
+def run_on_gpus(run_python):
+    """As `run_python`, on GPUs. It takes the arguments of `gpu_environment`, and the code may `import gpus`."""
+
+    def run(code, *arguments, variables=(), **settings):
+        path = os.pathsep.join(filter(None, [os.path.dirname(__file__), os.environ.get("PYTHONPATH")]))
+        return run_python(code, **gpu_environment(*arguments, **settings) | {"PYTHONPATH": path} | dict(variables))
+
+    return run

@@ -1,0 +1,52 @@
+"""The GPUs that tests run on: the test driver's, or with STRETTO_TEST_GPU=real the machine's own."""
+
+import ctypes
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+IS_REAL = os.environ.get("STRETTO_TEST_GPU") == "real"
+DOUBLES = Path(__file__).parents[2] / "build/tests/cuda/test_gpu"
+
+needs_test_driver = pytest.mark.skipif(IS_REAL, reason="it looks into the test driver")
+
+
+def gpu_environment(gpus=1, flags="", libraries=(), **settings):
+    """The variables that put a new process on that many GPUs. Skips the test if they are not to be had.
+
+    `flags` join --stretto_device=cuda. `libraries` are the file names of the doubles needed beside the driver.
+    `settings` are those of tests/cuda/test_gpu/driver/settings.h; a real GPU ignores them.
+    """
+    variables = {"STRETTO_FLAGS": f"--stretto_device=cuda {flags}".strip()}
+    if IS_REAL:
+        if _real_gpus() < gpus:
+            pytest.skip(f"it needs {gpus} GPUs, and this machine has {_real_gpus()}")
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus))))
+        return variables | {"CUDA_VISIBLE_DEVICES": ",".join(visible.split(",")[:gpus])}
+    for library in ("libcuda.so.1", *libraries):
+        if not (DOUBLES / library).exists():
+            pytest.skip(f"the double of {library} is not built: run `ninja -C build test_gpu`")
+    variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [str(DOUBLES), os.environ.get("LD_LIBRARY_PATH")]))
+    return variables | {
+        f"STRETTO_TEST_GPU_{name.upper()}": str(value) for name, value in {"count": gpus, **settings}.items()
+    }
+
+
+def driver_calls(function):
+    """In a process on the test driver: how often the function, named without its version, has been called."""
+    count = ctypes.CDLL("libcuda.so.1").stretto_test_gpu_calls
+    count.restype = ctypes.c_int64
+    return count(function.encode())
+
+
+@functools.cache
+def _real_gpus():
+    code = """import ctypes
+driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+print(count.value)"""
+    return int(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout)
