@@ -1,3 +1,4 @@
+add_subdirectory(driver)
 if(STRETTO_LLVM)
   add_subdirectory(codegen)
   add_subdirectory(libraries)

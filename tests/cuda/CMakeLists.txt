@@ -1,3 +1,4 @@
+add_subdirectory(abi)
 add_subdirectory(emulator)
 add_subdirectory(test_gpu)
 

@@ -1,6 +1,6 @@
 # UCX is loaded at run time, and only by a job of several processes, so nothing links it.
 find_path(UCX_INCLUDE_DIR ucp/api/ucp.h REQUIRED)
-stretto_library(network stretto_runtime ${CMAKE_DL_LIBS})
+stretto_library(network stretto_runtime)
 target_include_directories(stretto_network SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
 
 if(SKBUILD)

@@ -2,29 +2,30 @@
 
 #include <cstdlib>
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/shared_library.h"
 
 namespace stretto::network {
 namespace {
 
 constexpr const char* kLibrary = "libucp.so.0";
 // Each needs only those before it. The loader finds them by name among what is loaded, so no search path is needed.
-constexpr const char* kBundle[] = {"libnuma.so.1", "libucm.so.0", "libucs.so.0", "libuct.so.0", kLibrary};
+constexpr const char* kDependencies[] = {"libnuma.so.1", "libucm.so.0", "libucs.so.0", "libuct.so.0"};
 
-void* open_library(const std::string& path) {
-  void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (handle == nullptr) {
-    fail(ErrorCode::kFailedPrecondition, "a job of several processes needs UCX (Debian's libucx0): {}", dlerror());
+SharedLibrary open_library(const std::string& path) {
+  SharedLibrary library = SharedLibrary::open(path);
+  if (!library) {
+    fail(ErrorCode::kFailedPrecondition, "a job of several processes needs UCX (Debian's libucx0): {}",
+         library.failure());
   }
-  return handle;
+  return library;
 }
 
-void* open_ucx() {
-  if (void* loaded = dlopen(kLibrary, RTLD_LAZY | RTLD_NOLOAD)) return loaded;
+SharedLibrary open_ucx() {
+  if (SharedLibrary loaded = SharedLibrary::already_loaded(kLibrary)) return loaded;
   // Left alone, UCX takes over signal handlers, patches libc's mmap and logs to standard output.
   ScopedEnvironment environment;
   environment.set_unless_given("UCX_ERROR_SIGNALS", "");
@@ -35,21 +36,15 @@ void* open_ucx() {
   const std::string folder = library_directory() + "/ucx/";
   if (access((folder + kLibrary).c_str(), R_OK) != 0) return open_library(kLibrary);
   environment.set("UCX_MODULE_DIR", folder + "ucx");
-  void* handle = nullptr;
-  for (const char* name : kBundle) {
-    if (access((folder + name).c_str(), R_OK) == 0) handle = open_library(folder + name);
+  for (const char* name : kDependencies) {
+    if (access((folder + name).c_str(), R_OK) == 0) open_library(folder + name);
   }
-  return handle;
+  return open_library(folder + kLibrary);
 }
 
 UcxLibrary load() {
-  void* handle = open_ucx();
-  const auto find = [&](const char* name) {
-    void* function = dlsym(handle, name);
-    if (function == nullptr) fail(ErrorCode::kFailedPrecondition, "Stretto needs UCX 1.13 or newer: {}", dlerror());
-    return function;
-  };
-#define STRETTO_FIND(name) reinterpret_cast<decltype(&::name)>(find(#name)),
+  const SharedLibrary library = open_ucx();
+#define STRETTO_FIND(name) library.function<decltype(::name)>(#name, "UCX 1.13"),
   return {STRETTO_UCX_FUNCTIONS(STRETTO_FIND)};
 #undef STRETTO_FIND
 }

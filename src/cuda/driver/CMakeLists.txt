@@ -1,0 +1,1 @@
+stretto_library(cuda_driver stretto_runtime)
