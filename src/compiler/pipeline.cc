@@ -68,7 +68,7 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   if (own_tuner) tuner = own_tuner.get();
   auto executable =
       with_memory_fallback(std::move(module), cpu_target(*machine, *costs), [&](Module form, const PassTarget& target) {
-        cpu::FusedProgram program{std::move(form)};
+        FusedProgram program{std::move(form)};
         optimise(program, target, flags, dumps);
         dumps.between_passes("pipeline-end", program.module);
         return cpu::make_executable(std::move(program), *machine, flags, subnormals, stored_code, tuner);
@@ -89,7 +89,7 @@ void prepare(Module& module, Dumps& dumps, bool lacks_constants) {
   pass("partial-sum-transposer", [&] { transpose_partial_sums(module); });
 }
 
-void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags& flags, Dumps& dumps) {
+void optimise(FusedProgram& program, const PassTarget& target, const Flags& flags, Dumps& dumps) {
   Module& module = program.module;
   const auto pass = pass_runner(module, dumps);
   pass("expand", [&] { target.expand(module); });

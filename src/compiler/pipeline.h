@@ -40,6 +40,6 @@ PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs);
 void prepare(Module& module, Dumps& dumps, bool lacks_constants = false);
 
 // The passes from such a module to one that is ready to be scheduled.
-void optimise(cpu::FusedProgram& program, const PassTarget& target, const Flags& flags, Dumps& dumps);
+void optimise(FusedProgram& program, const PassTarget& target, const Flags& flags, Dumps& dumps);
 
 }  // namespace stretto

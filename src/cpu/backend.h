@@ -4,17 +4,11 @@
 #include "base/flags.h"
 #include "cpu/library/machine.h"
 #include "numerics/float_mode.h"
-#include "passes/fuse.h"
+#include "passes/fused_program.h"
 #include "runtime/executable.h"
 #include "runtime/tunable.h"
 
 namespace stretto::cpu {
-
-struct FusedProgram {
-  Module module;
-  std::unique_ptr<Computation> prologue;  // as in passes/prologue.h, or null
-  FusionNotes notes;
-};
 
 // Schedules the program, assigns its buffers, and generates its code unless `stored_code` already holds it.
 // For another architecture, only the stored code is of use: the routines are planned with this one's kernels, which

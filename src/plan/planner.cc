@@ -58,7 +58,7 @@ Plan Planner::plan(const Flags& flags, bool with_timeline) const {
 }
 
 Plan Planner::plan_for(const PassTarget& target, const Flags& flags, bool with_timeline) const {
-  cpu::FusedProgram program{module_.clone()};
+  FusedProgram program{module_.clone()};
   program.module.distribution = distribution_;
   Dumps no_dumps({}, "");
   optimise(program, target, flags, no_dumps);

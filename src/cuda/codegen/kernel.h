@@ -20,6 +20,9 @@ constexpr int64_t kArrayAlignment = 16;
 struct Target {
   int architecture = 80;  // as in sm_80
   Subnormals subnormals = Subnormals::kFlush;
+  // These two may change speed, and never a result.
+  int multiprocessors = 108;
+  int64_t shared_bytes = 99 << 10;  // the most that one block may ask for
 };
 
 class Gpu;
