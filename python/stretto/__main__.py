@@ -4,9 +4,10 @@ import ctypes
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
-from stretto import PLATFORM, _library
+from stretto import PLATFORM, _doctor, _library
 
 
 def _resolve_by_way_of_jax(name: bytes, target: Any) -> int | None:
@@ -32,6 +33,12 @@ def _start_job(coordinator: bytes, processes: int, process: int, flags: bytes) -
     return True
 
 
+def _check_jax(flags: bytes, show: Callable[[bytes, bytes], None]) -> bool:
+    """As in src/cli/doctor_command.h."""
+    os.environb[b"STRETTO_FLAGS"] = flags
+    return _doctor.check_jax(lambda name, value: show(os.fsencode(name), os.fsencode(value)))
+
+
 def main() -> int:
     # Python's own handlers would wait for the library to return.
     for number in (signal.SIGINT, signal.SIGPIPE):
@@ -41,6 +48,8 @@ def main() -> int:
     extension.set_resolver(resolver)
     starter = _library.JobStarter(_start_job)
     extension.set_job_starter(starter)
+    check = _library.JaxCheck(_check_jax)
+    extension.set_jax_check(check)
     arguments = [b"stretto", *map(os.fsencode, sys.argv[1:])]
     return int(extension.run_command_line(len(arguments), (ctypes.c_char_p * len(arguments))(*arguments)))
 

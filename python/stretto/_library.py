@@ -24,6 +24,7 @@ class ForeignTarget(ctypes.Structure):
 
 Resolver = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.POINTER(ForeignTarget))
 JobStarter = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.c_int, ctypes.c_int, ctypes.c_char_p)
+JaxCheck = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p))
 
 
 class Text(ctypes.Structure):
@@ -66,14 +67,19 @@ class Extension(ctypes.Structure):
         ("must_hide_from_jaxlib", ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)),
         ("leave_job", ctypes.CFUNCTYPE(None, ctypes.c_char_p)),
         ("set_job_starter", ctypes.CFUNCTYPE(None, JobStarter)),
+        ("set_jax_check", ctypes.CFUNCTYPE(None, JaxCheck)),
     )
 
 
 @functools.cache
 def extension() -> Extension:
+    if not PATH.exists():
+        raise FileNotFoundError(f"{PATH} is missing. In a checkout, build it with ./dev setup.")
     get_api = ctypes.CDLL(str(PATH)).GetPjrtApi
     get_api.restype = ctypes.POINTER(ctypes.c_void_p)
     found = Extension.from_address(get_api()[1])
     while found.kind != _EXTENSION_KIND:
         found = Extension.from_address(found.next)
+    if found.struct_size != ctypes.sizeof(Extension):
+        raise ImportError(f"{PATH} is of another version of Stretto. In a checkout, build it again with ./dev setup.")
     return found

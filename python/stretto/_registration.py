@@ -61,8 +61,7 @@ def _client_options() -> dict[str, int | str]:
 
 
 def register() -> None:
-    if not _library.PATH.exists():
-        raise FileNotFoundError(f"{_library.PATH} is missing. In a checkout, build it with ./dev setup.")
+    _library.extension()  # Says what is wrong with the library, before JAX loads it.
     _hide_own_flags_from_jaxlib()
     _keep_the_cpu_client()
     _jax_private.register_plugin(_library.PATH, _PRIORITY, _client_options)

@@ -21,10 +21,7 @@ struct Request {
 };
 
 std::shared_ptr<Fabric> join(const Request& request, const Flags& flags) {
-  std::string given;
-  for (const auto& [name, source] : flags.sources) {
-    if (const std::optional<std::string> value = flag_named(name)->get(flags)) given += flag_text(name, *value) + " ";
-  }
+  const std::string given = given_flags_text(flags);
   const bool started = job_starter != nullptr &&
                        job_starter(request.coordinator.c_str(), request.processes, request.process, given.c_str());
   std::shared_ptr<Fabric> fabric = started ? job::latest_fabric() : nullptr;

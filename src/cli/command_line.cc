@@ -5,8 +5,10 @@
 #include <CLI/Formatter.hpp>
 
 #include "base/error.h"
+#include "base/version.h"
 #include "cli/calibrate_command.h"
 #include "cli/commands.h"
+#include "cli/doctor_command.h"
 #include "cli/flag_options.h"
 #include "cli/flags_command.h"
 #include "cli/plan_command.h"
@@ -54,6 +56,7 @@ int dispatch(int argc, const char* const* argv) {
   Request request{flags_from_environment()};
   CLI::App app("Compiles and runs programs that XLA or JAX has written to a file.", "stretto");
   app.require_subcommand(1);
+  app.set_version_flag("--version", fmt::format("Stretto {}", version()));
   int status = 0;
   CLI::App* run = add_command(app, "run", "Run a program and show its results", request);
   add_run_options(*run, request);
@@ -65,6 +68,7 @@ int dispatch(int argc, const char* const* argv) {
   add_calibrate_command(app, request.flags);
   add_plan_command(app, request.flags);
   add_flags_command(app, request.flags);
+  add_doctor_command(app, request.flags, status);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -21,4 +21,12 @@ void add_flag_options(CLI::App& command, Flags& flags) {
   command.footer("It also takes every flag that `stretto flags` lists.");
 }
 
+std::string given_flags_text(const Flags& flags) {
+  std::string text;
+  for (const auto& [name, source] : flags.sources) {
+    if (const std::optional<std::string> value = flag_named(name)->get(flags)) text += flag_text(name, *value) + " ";
+  }
+  return text;
+}
+
 }  // namespace stretto::cli

@@ -9,6 +9,10 @@ set_target_properties(stretto_pjrt PROPERTIES LINK_DEPENDS ${exports})
 
 if(SKBUILD)
   install(TARGETS stretto_pjrt LIBRARY DESTINATION stretto)
+  # The notices of what is linked or bundled.
+  foreach(package libcli11-dev libfmt-dev libnuma1 libprotozero-dev libucx0 libzstd-dev llvm-19-dev nlohmann-json3-dev)
+    install(FILES /usr/share/doc/${package}/copyright DESTINATION stretto/notices RENAME ${package}.txt OPTIONAL)
+  endforeach()
 elseif(NOT CMAKE_CROSSCOMPILING)
   # Inside the package, so that a checkout works with PYTHONPATH=python.
   set_target_properties(stretto_pjrt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/stretto)

@@ -4,6 +4,7 @@
 #include "base/flags.h"
 #include "cli/calibrate_command.h"
 #include "cli/command_line.h"
+#include "cli/doctor_command.h"
 #include "comm/network/ucx_transport.h"
 #include "comm/obligation.h"
 #include "pjrt/api_table.h"
@@ -60,6 +61,7 @@ struct StrettoExtension {
   bool (*must_hide_from_jaxlib)(const char*) = [](const char* word) { return would_end_jaxlib(word); };
   void (*leave_job)(const char*) = pjrt::leave_job;
   decltype(&cli::set_job_starter) set_job_starter = cli::set_job_starter;
+  decltype(&cli::set_jax_check) set_jax_check = cli::set_jax_check;
 };
 
 ApiTable make_table() {

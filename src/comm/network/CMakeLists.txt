@@ -20,6 +20,4 @@ if(SKBUILD)
   endforeach()
   # UCX looks for modules in ucx/ beside itself. This one loads where the host has libibverbs.
   bundle(libuct_ib.so.0 ${folder}/ucx stretto/ucx/ucx)
-  install(FILES /usr/share/doc/libucx0/copyright DESTINATION stretto/ucx RENAME COPYRIGHT.ucx OPTIONAL)
-  install(FILES /usr/share/doc/libnuma1/copyright DESTINATION stretto/ucx RENAME COPYRIGHT.numa OPTIONAL)
 endif()

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <thread>
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "base/log.h"
 #include "comm/network/arena.h"
 #include "comm/network/outbox.h"
+#include "comm/network/ucx_library.h"
 #include "runtime/event.h"
 #include "runtime/process_generation.h"
 
@@ -319,6 +321,12 @@ std::shared_ptr<UcxTransport> make_ucx_transport(TransportSettings settings) {
   const std::lock_guard lock(registry().mutex);
   registry().transports.push_back(transport);
   return transport;
+}
+
+std::string describe_ucx() {
+  Dl_info place;
+  const bool is_found = dladdr(reinterpret_cast<void*>(ucx().ucp_get_version_string), &place) != 0;
+  return fmt::format("UCX {}, from {}", ucx().ucp_get_version_string(), is_found ? place.dli_fname : "this process");
 }
 
 void leave_all_jobs(const std::string& reason) {

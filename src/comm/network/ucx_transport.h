@@ -34,6 +34,9 @@ class UcxTransport : public Transport {
 // Loads UCX, maps the arena and listens.
 std::shared_ptr<UcxTransport> make_ucx_transport(TransportSettings settings);
 
+// Loads UCX, and gives its version and file.
+std::string describe_ucx();
+
 // Calls `leave` on all of this process's transports.
 void leave_all_jobs(const std::string& reason);
 
