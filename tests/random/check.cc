@@ -1,18 +1,14 @@
 #include "random/check.h"
 
 #include <cmath>
-#include <csignal>
-#include <cstdio>
 #include <deque>
-
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "compiler/pipeline.h"
+#include "compiler/target_machine.h"
 #include "ir/elements.h"
-#include "numerics/float_mode.h"
 #include "random/guarded_buffer.h"
+#include "random/variation.h"
 #include "reference/interpreter.h"
 
 namespace stretto::random {
@@ -72,13 +68,6 @@ std::string fault_of_run(const Executable& executable, const Program& program, c
   return "";
 }
 
-std::string read_to_end(int descriptor) {
-  std::string text;
-  char block[4096];
-  for (ssize_t count = 0; (count = read(descriptor, block, sizeof(block))) > 0;) text.append(block, count);
-  return text;
-}
-
 }  // namespace
 
 std::string difference(const Literal& expected, const Literal& actual) {
@@ -94,8 +83,8 @@ std::string difference(const Literal& expected, const Literal& actual) {
                      element_text(expected, wrong.front()), element_text(actual, wrong.front()));
 }
 
-std::vector<Literal> expected_results(const Program& program) {
-  const FloatModeScope mode(Subnormals::kKeep);
+std::vector<Literal> expected_results(const Program& program, Subnormals subnormals) {
+  const FloatModeScope mode(subnormals);
   return interpret(*program.module.entry, program.arguments);
 }
 
@@ -108,38 +97,36 @@ std::string fault_of_runs(const Executable& executable, const Program& program, 
   return "";
 }
 
+Flags flags_for(const Program& program) {
+  Flags flags = flags_from_environment();
+  flags.subnormals = "keep";
+  flags.threads = program.threads;
+  if (program.variation) vary_flags(flags, *program.variation);
+  return flags;
+}
+
+std::unique_ptr<Executable> compile_varied(Module module, const Flags& flags, std::optional<uint64_t> variation) {
+  if (!variation || flags.interprets()) return compile(std::move(module), flags);
+  RandomTuner tuner(*variation);
+  return compile_for(target_machine(flags), std::move(module), flags, {}, &tuner);
+}
+
+ByDevice settle_subnormals(Flags& flags, const std::function<ByDevice(Subnormals)>& oracle) {
+  ByDevice expected = oracle(Subnormals::kKeep);
+  if (flags.flushes_subnormals() && oracle(Subnormals::kFlush) != expected) flags.subnormals = "keep";
+  return expected;
+}
+
 std::string fault_of(const Program& program) {
   try {
-    Flags flags = flags_from_environment();
-    flags.subnormals = "keep";
-    flags.threads = program.threads;
+    Flags flags = flags_for(program);
     if (program.mesh) return fault_on_devices(program, flags);
-    const std::vector<Literal> expected = expected_results(program);
-    return fault_of_runs(*compile(program.module.clone(), flags), program, expected);
+    const ByDevice expected =
+        settle_subnormals(flags, [&](Subnormals mode) { return ByDevice{expected_results(program, mode)}; });
+    return fault_of_runs(*compile_varied(program.module.clone(), flags, program.variation), program, expected[0]);
   } catch (const std::exception& error) {
     return fmt::format("error: {}", error.what());
   }
-}
-
-std::string isolated_fault_of(const Program& program, int timeout_seconds) {
-  int ends[2];
-  STRETTO_CHECK(pipe(ends) == 0);
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  STRETTO_CHECK(child >= 0);
-  if (child == 0) {
-    alarm(timeout_seconds);
-    const std::string fault = fault_of(program);
-    _exit(write(ends[1], fault.data(), fault.size()) == std::ssize(fault) ? 0 : 1);
-  }
-  close(ends[1]);
-  const std::string fault = read_to_end(ends[0]);
-  close(ends[0]);
-  int status = 0;
-  STRETTO_CHECK(waitpid(child, &status, 0) == child);
-  if (WIFEXITED(status)) return WEXITSTATUS(status) == 0 ? fault : fmt::format("exit status {}", WEXITSTATUS(status));
-  if (WTERMSIG(status) == SIGALRM) return fmt::format("no answer in {} s", timeout_seconds);
-  return fmt::format("crash: {}", strsignal(WTERMSIG(status)));
 }
 
 }  // namespace stretto::random

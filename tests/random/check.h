@@ -2,14 +2,20 @@
 #pragma once
 
 #include "base/flags.h"
+#include "numerics/float_mode.h"
 #include "random/program.h"
 #include "runtime/executable.h"
 
 namespace stretto::random {
 
 // What went wrong, or nothing if the compiled program gives the interpreter's bits, any NaN for any other, and writes
-// only to its results. Subnormals are kept; other flags come from the environment.
+// only to its results.
 std::string fault_of(const Program& program);
+
+// Those of the environment, with the program's threads. Without a variation, subnormals are kept.
+Flags flags_for(const Program& program);
+// With the tuner picks of the variation, if there is one.
+std::unique_ptr<Executable> compile_varied(Module module, const Flags& flags, std::optional<uint64_t> variation);
 
 using ByDevice = std::vector<std::vector<Literal>>;
 
@@ -26,17 +32,18 @@ std::string fault_of_runs(const Executable& executable, const Program& program, 
 // For a module with shardings. Partitioned and interpreted, it must give each device its shard of `expected`, and
 // compiled, the same again, unless the flags ask for the interpreter.
 std::string fault_of_partitioning(Program program, const std::vector<Literal>& expected, const Flags& flags);
-// That, for a program's random mesh, against one device.
+// That, for a program's random mesh, against one device. With a variation, the oracle is instead the interpreter on the
+// program as default flags partition it, with its sums as they are.
 std::string fault_on_devices(const Program& program, const Flags& flags);
-
-// As `fault_of`, from a child process, so that a crash or a hang is one more fault.
-// The caller must never have started a thread, as compiling does.
-std::string isolated_fault_of(const Program& program, int timeout_seconds);
 
 // Where two arrays of one shape differ, any NaN standing for any other, or nothing if they do not.
 std::string difference(const Literal& expected, const Literal& actual);
 
-// The interpreter's results, with subnormals kept.
-std::vector<Literal> expected_results(const Program& program);
+// The interpreter's results.
+std::vector<Literal> expected_results(const Program& program, Subnormals subnormals = Subnormals::kKeep);
+
+// What `oracle` gives with subnormals kept. Flushing is within the promise only where the oracle then gives the same,
+// so `flags` keep subnormals if it does not.
+ByDevice settle_subnormals(Flags& flags, const std::function<ByDevice(Subnormals)>& oracle);
 
 }  // namespace stretto::random

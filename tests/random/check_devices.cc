@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 #include "comm/fabric.h"
-#include "compiler/pipeline.h"
+#include "comm/memory_network.h"
 #include "ir/verifier.h"
-#include "numerics/float_mode.h"
 #include "random/check.h"
+#include "random/random.h"
 #include "random/sharding.h"
 #include "reference/devices.h"
 #include "spmd/partition.h"
@@ -25,12 +25,31 @@ std::string first_difference(const ByDevice& expected, const ByDevice& actual, s
   return "";
 }
 
+// The process of each device: often all in one, else in blocks or scattered.
+Dims random_processes(int64_t devices, std::optional<uint64_t> variation) {
+  Random random(variation.value_or(0) + 1);
+  const int64_t count = variation && random.percent(40) ? random.between(2, std::min<int64_t>(devices, 4)) : 1;
+  Dims processes;
+  for (int64_t device = 0; device < devices; ++device) processes.push_back(device * count / devices);
+  return random.percent(25) ? random.shuffled(processes) : processes;
+}
+
 // Each device runs on a thread of its own.
-ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags& flags) {
-  const std::unique_ptr<Executable> executable = compile(std::move(module), flags);
+ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags& flags,
+                          std::optional<uint64_t> variation = {}) {
+  const std::unique_ptr<Executable> executable = compile_varied(std::move(module), flags, variation);
   const Module& compiled = executable->module();
-  const auto ensemble = Fabric(nullptr).connect(compiled, {count_to(std::ssize(arguments))}, 0, flags);
-  std::vector<std::unique_ptr<Communicator>> communicators = ensemble->begin_run();
+  const Placement placement{count_to(std::ssize(arguments)), random_processes(std::ssize(arguments), variation)};
+  const int processes = static_cast<int>(std::ranges::max(placement.processes)) + 1;
+  std::optional<pretend::MemoryNetwork> network;
+  if (processes > 1) network.emplace(processes, INT64_MAX);
+  std::vector<std::shared_ptr<const Ensemble>> ensembles;
+  for (int process = 0; process < processes; ++process)
+    ensembles.push_back(Fabric(network ? network->transport(process) : nullptr).connect(compiled, placement, 0, flags));
+  std::vector<std::unique_ptr<Communicator>> communicators(arguments.size());
+  for (const auto& ensemble : ensembles) {
+    for (std::unique_ptr<Communicator>& each : ensemble->begin_run()) communicators[each->device()] = std::move(each);
+  }
   const auto run = [&](size_t device) {
     const std::unique_ptr<Communicator> communicator = std::move(communicators[device]);
     std::vector<Literal> inputs, outputs;
@@ -52,6 +71,20 @@ ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags&
   ByDevice results;
   for (auto& finished : runs) results.push_back(finished.get());
   return results;
+}
+
+std::string fault_of_variation(Program program, Flags flags) {
+  distribute(program.module, *program.mesh);
+  Module partitioned = program.module.clone();
+  partition(partitioned, {});
+  const Distribution& distribution = partitioned.distribution;
+  const ByDevice arguments = shards_of(program.arguments, distribution.parameters, distribution.device_count);
+  const ByDevice expected = settle_subnormals(flags, [&](Subnormals subnormals) {
+    const FloatModeScope mode(subnormals);
+    return interpret_on_devices(*partitioned.entry, arguments);
+  });
+  return first_difference(expected, compiled_results(std::move(program.module), arguments, flags, program.variation),
+                          "compiled");
 }
 
 }  // namespace
@@ -78,6 +111,7 @@ std::string fault_of_partitioned(const Module& module, const ByDevice& arguments
 }
 
 std::string fault_on_devices(const Program& program, const Flags& flags) {
+  if (program.variation) return fault_of_variation(program.clone(), flags);
   Program exact = program.clone();
   make_sums_exact(exact.module);
   const std::vector<Literal> expected = expected_results(exact);

@@ -5,10 +5,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
 #include "random/arrays.h"
 #include "random/check.h"
+#include "random/isolation.h"
 #include "random/literal_file.h"
 #include "random/sharding.h"
 #include "random/shrink.h"
@@ -25,6 +27,7 @@ Compiles seeded random programs and compares them with the interpreter. Exits wi
   --only A,B     use only these kinds of operation
   --without A,B  leave these kinds out
   --meshes N     if 1, spread each program over a random mesh, with random shardings (0)
+  --vary N       if 1, give each program random flags, tuner picks and processes, and half of them a mesh (0)
   --failures N   stop after so many (1)
   --shrink N     shrink, print and save the first N failures; list the others (1)
   --timeout N    the seconds after which a program counts as hung (30)
@@ -33,8 +36,9 @@ Compiles seeded random programs and compares them with the interpreter. Exits wi
   --file FILE    check one HLO file, in this process; its arguments come from FILE.args, or else from --first
   --threads N    for --file (1)
   --mesh S       for --file: the seed of its mesh and shardings
+  --variation S  for --file: the seed of its flags, tuner picks and processes
 
-Flags in STRETTO_FLAGS apply, apart from the threads and subnormals. The kinds:
+Flags in STRETTO_FLAGS apply, apart from the threads and subnormals, and are not varied. The kinds:
 )";
 
 class Options {
@@ -80,14 +84,15 @@ Program program_of(const Options& options, int seed) {
   std::vector<std::string> kinds = options.has("only") ? options.kinds("only") : kind_names();
   for (const std::string& name : options.kinds("without")) std::erase(kinds, name);
   Program program = random_program(seed, kinds);
-  if (options.number("meshes") != 0) program.mesh = seed;
+  if (options.number("vary") != 0) program.variation = seed;
+  if (options.number("meshes") != 0 || (program.variation && seed % 2 == 1)) program.mesh = seed;
   return program;
 }
 
 Module as_checked(const Program& program) {
   Module module = program.module.clone();
   if (!program.mesh) return module;
-  make_sums_exact(module);
+  if (!program.variation) make_sums_exact(module);
   distribute(module, *program.mesh);
   return module;
 }
@@ -113,6 +118,10 @@ Program load(const std::string& path, int seed, int threads) {
   return program;
 }
 
+std::string isolated_fault_of(const Program& program, int timeout_seconds) {
+  return first_fault(0, 1, timeout_seconds, [&](int) { return fault_of(program); }).text;
+}
+
 void shrink_and_report(const Options& options, Program program) {
   const int timeout = options.number("timeout", 30);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(timeout);
@@ -123,28 +132,37 @@ void shrink_and_report(const Options& options, Program program) {
   const std::string path = fmt::format("{}/{}.hlo", directory, program.module.name);
   make_directories(directory);
   save(program, path);
-  fmt::print("\n{}\nshrunk: {}\nrerun: random_programs --file {} --threads {}{}\n\n",
-             print_hlo(as_checked(program), {.large_constants = false}), isolated_fault_of(program, timeout), path,
-             program.threads, program.mesh ? fmt::format(" --mesh {}", *program.mesh) : "");
+  fmt::print("\n{}\nshrunk: {}\nflags: {}\nrerun: random_programs --file {} --threads {}{}{}\n\n",
+             print_hlo(as_checked(program), {.large_constants = false}), isolated_fault_of(program, timeout),
+             join(changed_flags(flags_for(program), 0), " "), path, program.threads,
+             program.mesh ? fmt::format(" --mesh {}", *program.mesh) : "",
+             program.variation ? fmt::format(" --variation {}", *program.variation) : "");
 }
 
 int check_seeds(const Options& options) {
-  int checked = 0;
+  constexpr int kSeedsBetweenReports = 1000;
+  const int first = options.number("first");
+  const int end = first + options.number("count", 200);
+  int next = first;
   int failures = 0;
-  while (checked < options.number("count", 200) && failures < options.number("failures", 1)) {
-    const int seed = options.number("first") + checked++;
-    Program program = program_of(options, seed);
-    const std::string fault = isolated_fault_of(program, options.number("timeout", 30));
-    if (fault.empty()) continue;
+  while (next < end && failures < options.number("failures", 1)) {
+    const int stop = std::min(end, (next / kSeedsBetweenReports + 1) * kSeedsBetweenReports);
+    const auto [seed, fault] = first_fault(next, stop, options.number("timeout", 30),
+                                           [&](int each) { return fault_of(program_of(options, each)); });
+    next = std::min(seed + 1, stop);
+    if (fault.empty()) {
+      if (next < end) fmt::print("checked seeds {} to {}\n", first, next - 1);
+      continue;
+    }
     fmt::print("seed {}: {}\n", seed, fault);
     if (++failures > options.number("shrink", 1)) continue;
     try {
-      shrink_and_report(options, std::move(program));
+      shrink_and_report(options, program_of(options, seed));
     } catch (const Error& error) {
       fmt::print("it could not be shrunk and saved: {}\n", error.what());
     }
   }
-  fmt::print("{} of {} programs failed\n", failures, checked);
+  fmt::print("{} of {} programs failed\n", failures, next - first);
   return failures > 0 ? 1 : 0;
 }
 
@@ -156,6 +174,8 @@ int run(std::span<char*> words) {
     return 0;
   }
   const Options options(words);
+  options.kinds("only");  // a misspelt kind is no fault of a program
+  options.kinds("without");
   if (options.has("print")) {
     fmt::print("{}", print_hlo(as_checked(program_of(options, options.number("print")))));
     return 0;
@@ -163,6 +183,7 @@ int run(std::span<char*> words) {
   if (!options.has("file")) return check_seeds(options);
   Program program = load(options.text("file"), options.number("first"), options.number("threads", 1));
   if (options.has("mesh")) program.mesh = options.number("mesh");
+  if (options.has("variation")) program.variation = options.number("variation");
   const std::string fault = fault_of(program);
   fmt::print("{}\n", fault.empty() ? "the same as the interpreter" : fault);
   return fault.empty() ? 0 : 1;

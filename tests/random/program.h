@@ -13,9 +13,10 @@ struct Program {
   Module module;
   std::vector<Literal> arguments;
   int threads = 1;
-  std::optional<uint64_t> mesh;  // if set, it is checked on several devices, with the shardings of this seed
+  std::optional<uint64_t> mesh;       // if set, it is checked on several devices, with the shardings of this seed
+  std::optional<uint64_t> variation;  // if set, it gets the flags, tuner picks and processes of this seed
 
-  Program clone() const { return {module.clone(), arguments, threads, mesh}; }
+  Program clone() const { return {module.clone(), arguments, threads, mesh, variation}; }
 };
 
 // The names of the kinds of operation that programs are made from.

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <cstdlib>
 
 #include <gtest/gtest.h>
 
@@ -30,28 +29,13 @@ TEST(RandomPrograms, GiveTheSameResultsOnRandomMeshes) {
   }
 }
 
-// With each device priced as a host, collectives overlap kernels.
-TEST(RandomPrograms, GiveTheSameResultsInAnySchedule) {
-  const std::vector<std::vector<std::string>> choices = {
-      {"xla_memory_scheduler", "kDefault", "kList", "kDfs", "kPostOrder", "kBrkga"},
-      {"xla_gpu_analytical_latency_estimator_options", "partition_size=1", "partition_size=2,nic_speed_gbps=0.01"},
-      {"xla_gpu_experimental_parallel_collective_overlap_limit", "1", "2", "99"},
-      {"xla_enable_async_all_gather", "kAuto", "kEnabled", "kDisabled"},
-      {"xla_gpu_disable_async_collectives", "", "ALLREDUCE", "COLLECTIVEPERMUTE"},
-      {"xla_gpu_memory_limit_slop_factor", "1", "95"}};
-  const char* outer = std::getenv("STRETTO_FLAGS");
-  const std::string original = outer != nullptr ? outer : "";
-  for (int seed = 500; seed < 560; ++seed) {
-    std::string flags = original + " --stretto_memory_limit_bytes=50000000";
-    uint64_t hash = seed;
-    for (const std::vector<std::string>& words : choices)
-      flags += " --" + words[0] + "=" + words[1 + (hash = hash_combine(hash, 1)) % (words.size() - 1)];
-    setenv("STRETTO_FLAGS", flags.c_str(), 1);
+TEST(RandomPrograms, GiveTheSameResultsWithAnyFlagsAndTunerPicks) {
+  for (int seed = 500; seed < 600; ++seed) {
     Program program = random_program(seed);
-    program.mesh = seed;
-    EXPECT_EQ(fault_of(program), "") << "STRETTO_FLAGS='" << flags << "' random_programs --meshes 1 --first " << seed;
+    program.variation = seed;
+    if (seed % 2 == 1) program.mesh = seed;
+    EXPECT_EQ(fault_of(program), "") << "random_programs --vary 1 --first " << seed << " --count 1";
   }
-  setenv("STRETTO_FLAGS", original.c_str(), 1);
 }
 
 TEST(RandomPrograms, RepeatAndSurviveAsText) {
