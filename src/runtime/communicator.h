@@ -37,6 +37,12 @@ class Communicator {
                                           std::span<void* const> results) = 0;
   // Says that this device's run ends in an error, which then reaches every device that waits for it.
   virtual void abort(const Error& error) = 0;
+
+  // On an accelerator, `start` and `wait` only queue work, and after a failure that work leaves garbage. So a run calls
+  // `settle` before each time that it waits for its device, and `finish` in its place before the last time. They return
+  // when the transfers that were waited for have ended, and throw if the run has failed on any device.
+  virtual void settle() {}
+  virtual void finish() {}
 };
 
 }  // namespace stretto
