@@ -30,6 +30,7 @@ struct Launch {
   uint32_t dynamic_shared_bytes = 0;
   std::vector<std::byte> parameters;               // laid out as `Signature` says
   std::function<Region(uint64_t address)> memory;  // the one that holds the address, or an empty one
+  std::function<void(uint64_t address, uint64_t bytes, bool writes)> on_access;  // to those regions; optional
   uint64_t seed = 0;
 };
 

@@ -60,6 +60,7 @@ std::byte* global_bytes(Block& block, uint64_t address, uint32_t bytes, bool wri
   Region& region = block.last_region;
   if (address - region.address >= region.bytes) region = block.launch.memory(address);
   require_within(address - region.address, bytes, region.bytes, "global");
+  if (block.launch.on_access) block.launch.on_access(address, bytes, writes);
   return region.data + (address - region.address);
 }
 
