@@ -104,10 +104,14 @@ bool show_stores(const Flags& flags) {
   return show_or_excuse("calibration", "FAILED", [&] { return describe_calibration(flags); });
 }
 
-std::string check_bits(Flags flags) {
-  // A check leaves no files.
+// A check leaves no files, and its programs are in no store.
+Flags for_checks(Flags flags) {
   flags.dump_to = flags.autotune_cache_dir = flags.dump_autotune_results_to = "";
   flags.dump_as_text = flags.require_stored_tuning = false;
+  return flags;
+}
+
+std::string check_bits(const Flags& flags) {
   const Module module = parse_hlo(kCheckProgram);
   std::vector<Literal> arguments;
   for (const Instruction* parameter : module.entry->parameters)
@@ -130,13 +134,14 @@ bool examine(const Flags& flags) {
   bool is_well = true;
   heading("JAX");
   if (jax_check != nullptr) {
-    is_well &= jax_check(given_flags_text(flags).c_str(), [](const char* name, const char* text) { show(name, text); });
+    is_well &= jax_check(given_flags_text(for_checks(flags)).c_str(),
+                         [](const char* name, const char* text) { show(name, text); });
   }
   show_machine(flags);
   show_flags(flags);
   is_well &= show_stores(flags);
   heading("Self-check");
-  is_well &= show_or_excuse("a small program", "FAILED", [&] { return check_bits(flags); });
+  is_well &= show_or_excuse("a small program", "FAILED", [&] { return check_bits(for_checks(flags)); });
   fmt::print("\n{}\n", is_well ? "All is well." : "Something is wrong: see FAILED above.");
   return is_well;
 }

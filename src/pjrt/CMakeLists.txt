@@ -5,6 +5,7 @@ target_link_libraries(stretto_pjrt PRIVATE stretto_cli stretto_compiler stretto_
 # One exported symbol keeps Stretto's LLVM apart from jaxlib's. The build id names the build in cache keys.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(stretto_pjrt PRIVATE LINKER:--version-script=${exports},--no-undefined,--gc-sections,--build-id=sha1)
+target_link_options(stretto_pjrt PRIVATE LINKER:--wrap=arc4random)
 set_target_properties(stretto_pjrt PROPERTIES LINK_DEPENDS ${exports})
 
 if(SKBUILD)
