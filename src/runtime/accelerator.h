@@ -1,6 +1,8 @@
 // A device with memory of its own, whose addresses the host cannot follow. Any thread may use it.
 #pragma once
 
+#include <memory>
+
 #include "runtime/memory.h"
 
 namespace stretto {
@@ -14,6 +16,8 @@ class Accelerator {
   // No work that uses the memory may be unfinished.
   virtual void release(std::byte* memory) noexcept = 0;
   virtual MemoryStats memory_stats() const = 0;
+  // The host's memory, which the device reads and writes with no copy in between.
+  virtual std::shared_ptr<std::byte> allocate_pinned(int64_t bytes) = 0;
 
   // These return when the bytes have arrived, and wait for no program.
   virtual void upload(std::byte* to, const std::byte* host, int64_t bytes) = 0;

@@ -1,11 +1,11 @@
-// Host memory that is faulted in, pinned and registered once, from which transfers take their buffers.
+// A host arena that is registered with UCX, from which transfers take their buffers.
 #pragma once
 
-#include <map>
-#include <mutex>
+#include <optional>
 
 #include "comm/network/ucx_worker.h"
 #include "comm/transport.h"
+#include "runtime/host_arena.h"
 
 namespace stretto::network {
 
@@ -25,14 +25,10 @@ class Arena : public std::enable_shared_from_this<Arena> {
 
  private:
   class Range;
-  void release(int64_t offset, int64_t bytes);
 
   UcxContext context_;
-  std::shared_ptr<void> mapping_;
-  std::span<std::byte> memory_;
+  std::optional<HostArena> pages_;
   Registration registration_;
-  std::mutex mutex_;
-  std::map<int64_t, int64_t> free_;  // lengths by offset; no two ranges touch
 };
 
 }  // namespace stretto::network

@@ -6,6 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 
@@ -62,7 +65,7 @@ struct LaunchShape {
 
 class Graph;
 
-// Calls only queue work, unless they say otherwise. Nothing orders two streams but markers.
+// Calls only queue work, unless they say otherwise. Nothing orders two streams but markers. Any thread may call.
 class Stream {
  public:
   explicit Stream(Gpu& gpu, bool is_urgent = false);
@@ -89,8 +92,19 @@ class Stream {
   void download(std::byte* host, const std::byte* from, int64_t bytes);
 
  private:
+  // Pinned memory that a copy uses until the marker is reached.
+  struct Staged {
+    std::shared_ptr<std::byte> memory;
+    Marker copied;
+  };
+
+  // Waits until no more than so many uploads are unfinished, and frees the memory of the others.
+  void retire_uploads(size_t most_unfinished);
+
   Gpu& gpu_;
   CUstream_st* handle_ = nullptr;
+  std::mutex mutex_;
+  std::list<Staged> uploads_;  // oldest first
 };
 
 // Work that is recorded once and launched as a whole: a CUDA graph. It holds addresses.
