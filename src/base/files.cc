@@ -30,12 +30,22 @@ using File = std::unique_ptr<std::FILE, Closer>;
 
 }  // namespace
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, const Limit& limit) {
   File file(std::fopen(path.c_str(), "rbe"));
   if (!file) fail_to("read", path);
+  const auto check_size = [&](int64_t bytes) {
+    if (bytes > limit.most) fail(ErrorCode::kResourceExhausted, "cannot read '{}': {}", path, limit.complaint());
+  };
   std::string contents;
+  if (struct stat status = {}; fstat(fileno(file.get()), &status) == 0 && S_ISREG(status.st_mode)) {
+    check_size(status.st_size);
+    contents.reserve(status.st_size);
+  }
   char chunk[1 << 14];
-  while (size_t count = std::fread(chunk, 1, sizeof chunk, file.get())) contents.append(chunk, count);
+  while (size_t count = std::fread(chunk, 1, sizeof chunk, file.get())) {
+    check_size(static_cast<int64_t>(contents.size() + count));  // A pipe has no size, and may have no end.
+    contents.append(chunk, count);
+  }
   if (std::ferror(file.get()) != 0) fail_to("read", path);
   return contents;
 }

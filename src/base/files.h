@@ -5,9 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/input_limits.h"
+
 namespace stretto {
 
-std::string read_file(const std::string& path);
+std::string read_file(const std::string& path, const Limit& limit = limits::kFileBytes);
 void write_file(const std::string& path, std::string_view contents);
 // No reader ever sees a part of the new contents, and a failure leaves the old ones. They are first written beside
 // the file, or in `temporary_directory`, which must be on the same file system.

@@ -2,13 +2,12 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/input_limits.h"
 #include "base/text.h"
 #include "base/text_proto.h"
 
 namespace stretto {
 namespace {
-
-constexpr int kDeepestNesting = 100;
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 bool is_name_character(char c) { return is_letter(c) || (c >= '0' && c <= '9'); }
@@ -99,8 +98,11 @@ class Parser {
   TextProto read_value(const std::string& name, bool has_colon, int depth) {
     skip_blanks();
     TextProto field = here(name);
+    // A list repeats its name.
+    fields_ += 1 + std::ssize(name) / static_cast<int64_t>(sizeof field);
+    if (fields_ > limits::kProtoFields.most) field.reject(limits::kProtoFields.complaint());
     if (const char closer = accept('{') ? '}' : accept('<') ? '>' : 0) {
-      if (depth == kDeepestNesting) field.reject(fmt::format("messages nest more than {} deep", kDeepestNesting));
+      if (depth == limits::kValueDepth.most) field.reject(limits::kValueDepth.complaint());
       while (!accept(closer)) {
         if (rest_.empty()) expected(fmt::format("'{}' to close {:.80} of line {}", closer, name, field.line));
         read_field(field, depth + 1);
@@ -162,6 +164,7 @@ class Parser {
   std::string_view rest_;
   std::shared_ptr<const std::string> source_;
   int line_ = 1;
+  int64_t fields_ = 0;
 };
 
 }  // namespace

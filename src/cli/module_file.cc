@@ -23,7 +23,7 @@ std::string_view sign_of_truncation(std::string_view text, bool expects_dump) {
 }  // namespace
 
 Module load_module(const std::string& path, std::vector<std::string>& warnings, bool expects_dump) {
-  const std::string contents = read_file(path);
+  const std::string contents = read_file(path, limits::kProgramFileBytes);
   if (is_bytecode(contents)) {
     try {
       return import_bytecode(contents);

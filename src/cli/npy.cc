@@ -81,7 +81,7 @@ void clear_spare_bits(const Literal& array) {
 }  // namespace
 
 Literal read_npy(const std::string& path, const Shape& shape) {
-  const std::string contents = read_file(path);
+  const std::string contents = read_file(path, {shape.bytes() + limits::kFileBytes.most, "bytes in the array's file"});
   std::string_view data = contents;
   const std::string_view header = take_header(data);
   const std::string type = header_value(header, "descr", ',');

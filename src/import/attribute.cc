@@ -1,6 +1,7 @@
 #include "import/attribute.h"
 
 #include "base/error.h"
+#include "ir/graph_budget.h"
 
 namespace stretto::bytecode {
 namespace {
@@ -10,8 +11,6 @@ using enum Attribute::Kind;
 
 constexpr uint64_t kFileRangeCode = 22;
 constexpr int kMaxLocationDepth = 64;
-// Repeating one element must not let a few bytes of input ask for much memory.
-constexpr int64_t kMaxRepeats = 1 << 24;
 
 constexpr std::pair<uint64_t, Kind> kBuiltinKinds[] = {
     {0, kArray},          {1, kDictionary},
@@ -108,20 +107,15 @@ Literal Attribute::compact_literal() const {
 Literal Attribute::literal() const {
   Literal compact = compact_literal();
   if (kind_ != kTensor) return compact;
+  GraphBudget::spend(compact.shape().bytes());
   const Shape& shape = tables_->type(payload().varint()).as_array();
-  if (shape == compact.shape()) return compact;
-  if (shape.elements() > kMaxRepeats) fail_damaged(fmt::format("an attribute has the shape {}", to_string(shape)));
-  Literal repeated(shape);
-  const int width = byte_width(shape.type);
-  for (int64_t offset = 0, end = shape.bytes(); offset < end; offset += width) {
-    std::memcpy(repeated.data() + offset, compact.data(), width);
-  }
-  return repeated;
+  return shape == compact.shape() ? compact : repeated(compact, shape);
 }
 
 Dims Attribute::integers() const {
   const Literal tensor = literal();
   if (is_inexact(tensor.shape().type)) fail_damaged(fmt::format("attribute number {} should hold integers", index_));
+  GraphBudget::spend(tensor.shape().with_type(ElementType::kS64).bytes());
   Dims values(tensor.shape().elements());
   for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = tensor.integer_at(i);
   return values;

@@ -5,12 +5,13 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/input_limits.h"
+#include "ir/graph_budget.h"
 
 namespace stretto::bytecode {
 namespace {
 
 constexpr uint64_t kVersion = 6;
-constexpr int kMaxRegionDepth = 256;
 constexpr ValueId kUndefined = std::numeric_limits<ValueId>::max();
 
 enum SectionId : uint8_t {
@@ -154,7 +155,7 @@ class Reader {
   }
 
   std::vector<Region> read_regions(Cursor& cursor, uint64_t count, Scope& scope, int depth) {
-    if (depth > kMaxRegionDepth) fail_damaged("regions are nested too deeply");
+    limits::kCallDepth.check(depth);
     std::vector<Region> regions;
     for (; count > 0; --count) {
       const uint64_t blocks = cursor.varint();
@@ -196,6 +197,7 @@ class Reader {
   }
 
   Operation read_operation(Cursor& cursor, Scope& scope, int depth) {
+    GraphBudget::spend(sizeof(Operation));
     Operation operation;
     operation.name = &entry_of(file_.names, cursor.varint(), "operation name") - file_.names.data();
     const uint8_t parts = cursor.byte();

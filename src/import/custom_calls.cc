@@ -1,17 +1,16 @@
 // Composites and custom calls. Those that Stretto knows become ordinary operations; other composites are inlined, and
 // other custom calls are left for the FFI.
 #include "base/error.h"
+#include "base/input_limits.h"
 #include "import/householder.h"
 #include "import/rules.h"
 #include "ir/canonical.h"
+#include "ir/graph_budget.h"
 #include "ir/hlo/scanner.h"
 #include "ir/shape_inference.h"
 
 namespace stretto::bytecode {
 namespace {
-
-constexpr int kMaxDictionaryDepth = 16;
-constexpr size_t kMaxForeignAttributes = 1 << 16;
 
 // Along the last dimension.
 Values top_k(Builder& builder, Value operand, int64_t k, bool largest) {
@@ -116,24 +115,25 @@ constexpr NamedRule kKnownTargets[] = {
     {"annotate_device_placement", pass_operands},
 };
 
-// `budget` counts down, since dictionaries that share their parts can be vast.
-std::vector<ForeignAttribute> foreign_attributes(const Attribute& dictionary, int depth, size_t& budget) {
+std::vector<ForeignAttribute> foreign_attributes(const Attribute& dictionary, int depth) {
   using Kind = Attribute::Kind;
+  limits::kValueDepth.check(depth);
   std::vector<ForeignAttribute> attributes;
   for (const auto& [name, value] : dictionary.entries()) {
-    if (depth > kMaxDictionaryDepth || budget-- == 0) fail(ErrorCode::kUnimplemented, "it has too many attributes");
     ForeignAttribute& attribute = attributes.emplace_back(ForeignAttribute{std::string(name)});
     if (value.kind() == Kind::kText) {
       attribute.text = value.text();
     } else if (value.kind() == Kind::kDictionary) {
       attribute.kind = ForeignAttribute::Kind::kDictionary;
-      attribute.entries = foreign_attributes(value, depth + 1, budget);
+      attribute.entries = foreign_attributes(value, depth + 1);
     } else if (value.kind() == Kind::kBoolean || value.kind() == Kind::kNumber || value.kind() == Kind::kTensor) {
       attribute.kind = ForeignAttribute::Kind::kNumbers;
       attribute.numbers = value.literal();
     } else {
       fail(ErrorCode::kUnimplemented, "the attribute {} is not a number, an array, a string or a dictionary", name);
     }
+    // Dictionaries that share their parts can be vast.
+    GraphBudget::spend(GraphBudget::kInstructionBytes + std::ssize(name) + std::ssize(attribute.text));
   }
   std::sort(attributes.begin(), attributes.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
   return attributes;
@@ -188,10 +188,9 @@ Values call_foreign(Site& site, std::string_view target) {
     fail(ErrorCode::kUnimplemented, "{} has an opaque backend_config; only the typed FFI of jax.ffi is supported",
          target);
   }
-  size_t budget = kMaxForeignAttributes;
   const CustomCall call{
       .target = std::string(target),
-      .attributes = settings ? foreign_attributes(*settings, 0, budget) : std::vector<ForeignAttribute>{},
+      .attributes = settings ? foreign_attributes(*settings, 0) : std::vector<ForeignAttribute>{},
       .operand_layouts = read_layouts(site.attribute("operand_layouts"), shapes_of(site.operands)),
       .result_layouts = read_layouts(site.attribute("result_layouts"), site.shapes),
       .aliased_operands = read_aliases(site),

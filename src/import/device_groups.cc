@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "ir/graph_budget.h"
 
 namespace stretto::bytecode {
 namespace {
@@ -13,7 +14,9 @@ T json_member(std::string_view text, std::string_view name) {
   if (name == "all_gather_dim") name = "all_gather_dimension";
   if (name == "source_target_pairs") name = "permutation";
   try {
-    const nlohmann::json member = nlohmann::json::parse(text).value(name, nlohmann::json());
+    // Copying a deeply nested value would overflow the stack.
+    nlohmann::json object = nlohmann::json::parse(text);
+    const nlohmann::json& member = object[std::string(name)];
     if (member.is_boolean()) return nlohmann::json(member.get<bool>() ? 1 : 0).get<T>();
     return member.is_null() ? T() : member.get<T>();
   } catch (const nlohmann::json::exception& error) {
@@ -75,6 +78,7 @@ Groups CollectiveSettings::in_devices(Groups rows, Counting counting) const {
   }
   if (ids == devices.count() || rows.empty()) return rows;
   if (counting == Counting::kWholeReplicas) return {count_to(devices.count())};
+  if (rows[0].size() > 2) fail(ErrorCode::kInvalidArgument, "it names device 0 twice");
   Groups alone;
   for (int64_t device = 0; device < devices.count(); ++device) alone.emplace_back(rows[0].size(), device);
   return alone;
@@ -90,6 +94,7 @@ Groups CollectiveSettings::checked_groups(Counting counting) const {
     groups = {count_to(counting == Counting::kDevices ? devices.count() : ids)};
   }
   groups = in_devices(std::move(groups), counting);
+  GraphBudget::spend(groups);
   check_distinct(groups, devices.count());
   return groups;
 }
@@ -106,6 +111,7 @@ Groups CollectiveSettings::spanning_groups() const {
 Groups CollectiveSettings::pairs() const {
   const Groups pairs =
       in_devices(rows("source_target_pairs"), integer("channel_id") > 0 ? Counting::kPartitions : Counting::kReplicas);
+  GraphBudget::spend(pairs);
   Dims sources, targets;
   for (const Dims& pair : pairs) {
     if (pair.size() != 2) fail(ErrorCode::kInvalidArgument, "a source and a target are {} devices", pair.size());

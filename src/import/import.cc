@@ -1,15 +1,15 @@
 #include "import/import.h"
 
 #include "base/error.h"
+#include "base/input_limits.h"
 #include "import/translator.h"
+#include "ir/graph_budget.h"
 #include "ir/verifier.h"
 
 namespace stretto {
 namespace {
 
 using bytecode::Attribute;
-
-constexpr int64_t kMaxDevices = 1 << 20;
 
 DeviceGrid stated_devices(bytecode::File& file) {
   const auto count = [&](std::string_view name) {
@@ -21,7 +21,8 @@ DeviceGrid stated_devices(bytecode::File& file) {
 
 void check_devices(const DeviceGrid& devices) {
   for (int64_t count : {devices.replicas, devices.partitions}) {
-    if (count < 1 || count > kMaxDevices) fail(ErrorCode::kInvalidArgument, "no program is for {} devices", count);
+    if (count < 1) fail(ErrorCode::kInvalidArgument, "no program is for {} devices", count);
+    limits::kDevices.check(count);
   }
   if (devices.replicas > 1 && devices.partitions > 1) {
     fail(ErrorCode::kUnimplemented, "a program may have several replicas or several partitions, but not both");
@@ -103,6 +104,7 @@ Dims match_donations(const Module& module, const std::vector<Attribute>& argumen
 bool is_bytecode(std::string_view bytes) { return bytes.starts_with(bytecode::kMagic); }
 
 Module import_bytecode(std::string_view bytes, Signature* signature, std::optional<DeviceGrid> devices) {
+  const GraphBudget budget;
   bytecode::File file = bytecode::read_file(bytes);
   if (!devices) devices = stated_devices(file);
   check_devices(*devices);
@@ -112,6 +114,7 @@ Module import_bytecode(std::string_view bytes, Signature* signature, std::option
   Module module{std::string(name ? name->text() : "main"), translator.translate_function(main)};
 
   const Computation& entry = *module.entry;
+  limits::kBodyDepth.check(body_depth(entry));
   const std::vector<Attribute> arguments = dictionaries(file.attribute(main, "arg_attrs"), entry.parameters.size());
   const std::vector<Attribute> results = dictionaries(file.attribute(main, "res_attrs"), entry.results.size());
   Signature annotated{read_annotations(arguments, entry.parameters.size()),

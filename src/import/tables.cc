@@ -3,13 +3,13 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/input_limits.h"
+#include "ir/graph_budget.h"
+#include "ir/shape_inference.h"
 
 namespace stretto::bytecode {
 namespace {
 
-constexpr int kMaxTypeDepth = 32;
-constexpr size_t kMaxTupleArrays = 1 << 16;
-constexpr int64_t kMaxElements = int64_t{1} << 56;  // keeps sizes in bytes from overflowing
 constexpr int64_t kDynamic = std::numeric_limits<int64_t>::min();
 
 enum VhloType : uint8_t {
@@ -84,7 +84,7 @@ const Type& Tables::type(uint64_t index, int depth) {
   const Entry& entry = entry_of(types, index, "type");
   decoded_types_.resize(types.size());
   if (decoded_types_[index] != nullptr) return *decoded_types_[index];
-  if (depth > kMaxTypeDepth) fail_damaged("types are nested too deeply");
+  limits::kValueDepth.check(depth);
   const Cursor cursor(entry.bytes, "a type");
   Type decoded;
   if (entry.dialect == Dialect::kVhlo) decoded = decode_vhlo_type(cursor, depth + 1);
@@ -137,15 +137,8 @@ Type Tables::decode_vhlo_type(Cursor cursor, int depth) {
 Type Tables::decode_tensor(Cursor& cursor, int depth) {
   Dims dims = cursor.signed_varints();
   Shape shape{type(cursor.varint(), depth).as_element(), std::move(dims)};
-  int64_t elements = 1;
-  for (int64_t dim : shape.dims) {
-    if (dim == kDynamic) fail_unsupported("shapes that are not known at compile time");
-    if (dim < 0) fail_damaged("a tensor has a negative dimension");
-    if (dim > kMaxElements / elements) {
-      fail(ErrorCode::kResourceExhausted, "out of memory: {} is too large for any machine", to_string(shape));
-    }
-    elements *= std::max<int64_t>(dim, 1);
-  }
+  if (contains(shape.dims, kDynamic)) fail_unsupported("shapes that are not known at compile time");
+  check_shape(shape);
   return value_type(std::move(shape));
 }
 
@@ -153,9 +146,8 @@ Type Tables::decode_tuple(Cursor& cursor, int depth) {
   Type tuple{Type::Kind::kValue};
   for (size_t count = cursor.count(); count > 0; --count) {
     const Type& part = *tuple.parts.emplace_back(&type(cursor.varint(), depth));
+    GraphBudget::spend(Shape{.parts = part.arrays});
     tuple.arrays = joined(std::move(tuple.arrays), part.arrays);
-    if (tuple.arrays.size() > kMaxTupleArrays)
-      fail_unsupported(fmt::format("tuples of over {} arrays", kMaxTupleArrays));
   }
   return tuple;
 }

@@ -4,15 +4,13 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/input_limits.h"
 #include "import/rules.h"
 #include "ir/describe.h"
+#include "ir/graph_budget.h"
 
 namespace stretto::bytecode {
 namespace {
-
-constexpr int kMaxDepth = 512;
-// Inlining can turn a small file into an endless one.
-constexpr int64_t kMaxOperations = 20'000'000;
 
 // Whether a copy inside a region costs no more than a parameter.
 bool is_constant(const Instruction& value) {
@@ -115,7 +113,7 @@ Values Translator::inline_region(const Region& region, const Values& arguments) 
   if (region.operations.empty() || file_.names[region.operations.back().name].stem != "return") {
     fail(ErrorCode::kInvalidArgument, "a function or region does not end in a return");
   }
-  if (++depth_ > kMaxDepth) fail(ErrorCode::kUnimplemented, "calls and regions nest over {} deep", kMaxDepth);
+  limits::kCallDepth.check(++depth_);
   bind(region.arguments, arguments);
   for (size_t i = 0; i + 1 < region.operations.size(); ++i) translate(region.operations[i]);
   --depth_;
@@ -191,13 +189,14 @@ const Literal& Translator::constant(const Attribute& attribute) {
 void Translator::translate(const Operation& operation) {
   const Instruction source{.origin = origin_of(operation)};
   try {
-    if (++translated_ > kMaxOperations) {
-      fail(ErrorCode::kResourceExhausted, "with calls inlined, the program has over {} operations", kMaxOperations);
-    }
     if (rules_[operation.name] == nullptr) fail(ErrorCode::kUnimplemented, "the operation is not supported");
     const int first_new = scope_->computation.size();
     Site site(*this, operation, scope_->computation, source);
     site.operands = operands_of(operation);
+    // Even an operation that makes no instruction takes time, and has an origin of its own.
+    GraphBudget::spend(static_cast<int64_t>(sizeof(Origin) + source.origin->op_name.size() +
+                                            source.origin->file.size() +
+                                            (site.operands.size() + site.shapes.size()) * sizeof(Shape)));
     const Values results = rules_[operation.name](site);
     bind(operation.results, with_stated_shardings(site, results));
     for (Value result : results) {

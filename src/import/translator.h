@@ -126,7 +126,6 @@ class Translator {
   std::shared_ptr<const Origin> caller_;  // of the innermost call
   int depth_ = 0;
   int manual_depth_ = 0;
-  int64_t translated_ = 0;
   bool error_is_located_ = false;
 };
 

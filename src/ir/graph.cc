@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ir/describe.h"
+#include "ir/graph_budget.h"
 
 namespace stretto {
 namespace {
@@ -56,6 +57,7 @@ std::string describe(const Instruction& instruction) {
 }
 
 Instruction* Computation::add(Instruction instruction) {
+  GraphBudget::spend(instruction);
   instruction.id = size();
   Instruction* added = instructions_.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
   if (added->is(Opcode::kParameter)) {

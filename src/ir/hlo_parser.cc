@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "ir/graph_budget.h"
 #include "ir/hlo/line.h"
 #include "ir/hlo/literals.h"
 #include "ir/hlo/manual_calls.h"
@@ -13,9 +14,6 @@ namespace stretto {
 namespace {
 
 using namespace hlo;
-
-// Calls are inlined and tuples flattened, so a few lines could otherwise ask for any amount of memory.
-constexpr int64_t kMaxCopies = int64_t{1} << 21;
 
 // Errors from below know nothing of the text, so they are given the place of what was being read.
 template <typename Work>
@@ -29,24 +27,6 @@ void at_place(Scanner place, const Work& work) {
   }
 }
 
-struct Extent {
-  int64_t instructions = 0;
-  int depth = 1;
-};
-
-Extent measure(const Computation& computation) {
-  Extent extent{computation.size()};
-  for (const auto& instruction : computation.instructions()) {
-    extent.instructions += std::ssize(instruction->operands) / 16;
-    for (const auto& body : instruction->bodies) {
-      const Extent inner = measure(*body);
-      extent.instructions += inner.instructions;
-      extent.depth = std::max(extent.depth, inner.depth + 1);
-    }
-  }
-  return extent;
-}
-
 // What the computations of one text share.
 struct Context {
   Scanner scanner;
@@ -58,15 +38,11 @@ struct Context {
   OriginReader origins;
   ShardyText shardy;
   std::unordered_map<std::string_view, Callee> callees;
-  int64_t copies = 0;
 
   const Callee& find_callee(Scanner& at) {
     Scanner start = at;
     const auto found = callees.find(at.name("a computation's name"));
     if (found == callees.end()) start.expected("the name of a computation that is defined earlier");
-    const Extent extent = measure(*found->second.computation);
-    start.check_depth(extent.depth);
-    count_copies(extent.instructions, start);
     return found->second;
   }
 
@@ -76,13 +52,6 @@ struct Context {
     const std::string message = fmt::format(": {}, so {}, here and wherever else it happens", lack, remedy);
     const auto is_same = [&](const std::string& earlier) { return earlier.ends_with(message); };
     if (std::none_of(warnings->begin(), warnings->end(), is_same)) warnings->push_back(place.place() + message);
-  }
-
-  void count_copies(int64_t count, Scanner place) {
-    copies += count;
-    if (copies <= kMaxCopies) return;
-    place.reject(fmt::format("expected no more than {} instructions once calls and tuples are flattened", kMaxCopies),
-                 ErrorCode::kResourceExhausted);
   }
 };
 
@@ -107,6 +76,7 @@ class ComputationParser {
       if (is_root) root = last;
     } while (scanner_.peek() != '}');
     if (root == nullptr) root = last;
+    scanner_.check(limits::kBodyDepth, body_depth(*computation_));
     if (manual_calls_.has_stand_in(root->leaves)) scanner_.expected("whole arrays as the result, not shards");
     computation_->results = values_of(builder_, {&root, 1});
     std::vector<Shape> parameters = number_parameters();
@@ -244,7 +214,7 @@ class ComputationParser {
     if (line.opcode != "parameter" && line.opcode != "constant") {
       scanner_.list("(", ")", [&] {
         const Shape& shape = line.operands.emplace_back(read_operand())->written.shape;
-        if (shape.is_tuple() && line.opcode != "get-tuple-element") context_.count_copies(leaf_count(shape), scanner_);
+        if (shape.is_tuple() && line.opcode != "get-tuple-element") GraphBudget::spend(shape);
       });
       if (!line.written) infer_nesting(line);
       line.fields = FieldReader::after_commas(scanner_);
@@ -376,6 +346,7 @@ bool is_partitioned(const FieldReader& heading, const TextDevices& devices, cons
 
 // All that follows the heading.
 Module read_module(Context& context, const FieldReader& heading, Scanner start) {
+  const GraphBudget budget;
   context.shardy.read_meshes(heading, context.devices);
   Callee& entry = read_computations(context);
   Module module{.entry = std::move(entry.computation)};

@@ -1,5 +1,6 @@
 #include "ir/shape_inference.h"
 
+#include "base/input_limits.h"
 #include "ir/shape_rules.h"
 
 namespace stretto {
@@ -7,10 +8,6 @@ namespace {
 
 using namespace shape_rules;
 using enum Opcode;
-
-constexpr int64_t kMaxRank = 256;
-// Leaves room to add sizes up and to round them.
-constexpr int64_t kMaxBytes = int64_t{1} << 61;
 
 size_t expected_bodies(const Instruction& instruction) {
   // clang-format off
@@ -203,13 +200,14 @@ void check_shape(const Shape& shape) {
     require(!part.is_tuple(), "tuples must not nest");
     check_shape(part);
   }
-  require(shape.rank() <= kMaxRank, "an array has {} dimensions, but the most is {}", shape.rank(), kMaxRank);
+  limits::kRank.check(shape.rank());
   require(shape.dims.empty() || kind_of(shape.type) != TypeKind::kOther, "a {} has no dimensions", name_of(shape.type));
-  int64_t bytes = byte_width(shape.type);
+  int64_t elements = 1;
   for (int64_t dim : shape.dims) {
     if (dim < 0) fail(ErrorCode::kInvalidArgument, "{} has a negative size", to_string(shape));
-    if (__builtin_mul_overflow(bytes, std::max<int64_t>(dim, 1), &bytes) || bytes > kMaxBytes) {
-      fail(ErrorCode::kInvalidArgument, "{} is too large for any machine's memory", to_string(shape));
+    if (__builtin_mul_overflow(elements, std::max<int64_t>(dim, 1), &elements) || elements > limits::kElements.most) {
+      fail(ErrorCode::kResourceExhausted, "out of memory: {} is too large for any machine; {}", to_string(shape),
+           limits::kElements.complaint());
     }
   }
 }

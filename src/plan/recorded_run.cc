@@ -89,7 +89,7 @@ std::string profile_file(std::string path) {
 
 std::vector<RecordedEvent> read_recorded_run(const std::string& path) {
   const std::string file = profile_file(path);
-  const std::string space = read_file(file);
+  const std::string space = read_file(file, limits::kProgramFileBytes);
   std::vector<RecordedEvent> events;
   try {
     for_each_in(pbf_reader(space), kSpacePlane, [&](pbf_reader plane) { read_plane(plane, events); });

@@ -6,6 +6,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/error.h"
+#include "base/input_limits.h"
 #include "base/integers.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -120,8 +121,9 @@ void add_number(TextProto& message, const Field& field, int64_t number) {
 }
 
 // The schema has no cycle, so this ends however deep the bytes claim to go.
-void decode(pbf_reader reader, std::string_view type, TextProto& message) {
+void decode(pbf_reader reader, std::string_view type, TextProto& message, int64_t& fields) {
   while (reader.next()) {
+    limits::kProtoFields.check(++fields);
     const Field* field = find_field(type, &Field::number, reader.tag());
     if (field == nullptr) {
       reader.skip();
@@ -131,7 +133,7 @@ void decode(pbf_reader reader, std::string_view type, TextProto& message) {
     if (reader.wire_type() != (is_delimited ? pbf_wire_type::length_delimited : pbf_wire_type::varint))
       throw protozero::unknown_pbf_wire_type_exception();
     if (field->is_message()) {
-      decode(reader.get_message(), field->type, message.add_message(field->name));
+      decode(reader.get_message(), field->type, message.add_message(field->name), fields);
     } else if (is_delimited) {
       message.add_string(field->name, reader.get_string());
     } else {
@@ -152,7 +154,8 @@ std::optional<std::string> string_in_any(const TextProto& any) {
   const std::string bytes = any.string_of("value");
   TextProto wrapper;
   try {
-    decode(pbf_reader(bytes), "String", wrapper);
+    int64_t fields = 0;
+    decode(pbf_reader(bytes), "String", wrapper, fields);
   } catch (const protozero::exception&) {
     return std::nullopt;
   }
@@ -166,7 +169,8 @@ std::string to_binary(const TextProto& file) { return encode(file, "File"); }
 TextProto from_binary(std::string_view bytes, std::string_view source) {
   TextProto file;
   try {
-    decode(pbf_reader(bytes.data(), bytes.size()), "File", file);
+    int64_t fields = 0;
+    decode(pbf_reader(bytes.data(), bytes.size()), "File", file, fields);
   } catch (const protozero::exception&) {
     fail(ErrorCode::kInvalidArgument,
          "{}: these are not tuning results in binary protobuf, or they are cut short. A text file's name must end in "

@@ -35,7 +35,7 @@ TEST(TextProto, ErrorsNameTheLine) {
       {"\x08\x03", "t, line 1: expected a field's name, but found the byte 0x08"},
       {"\na: 9223372036854775808", "t, line 2: a must be an integer of 64 bits, not 9223372036854775808"},
       {"a { }", "t, line 1: a must be an integer"},
-      {deep, "t, line 1: messages nest more than 100 deep"},
+      {deep, "t, line 1: expected no more than 100 levels of nesting in a value, which is Stretto's limit"},
   };
   for (const auto& [text, message] : cases) {
     try {

@@ -327,7 +327,7 @@ TEST(HloErrors, SayWhatIsWrong) {
 TEST(HloErrors, NestingAndInliningAreBounded) {
   EXPECT_THAT(parse_error("e { x = " + std::string(100000, '(')), HasSubstr("levels of nesting"));
   std::string loops = "c { p = pred[] parameter(0) } f0 { p = pred[] parameter(0) }";
-  for (int i = 0; i < 100; ++i) {
+  for (int i = 0; i < 300; ++i) {
     loops += fmt::format("f{} {{ p = pred[] parameter(0)  q = while(p), condition=c, body=f{} }}", i + 1, i);
   }
   EXPECT_THAT(parse_error(loops), HasSubstr("levels of nesting"));

@@ -1,26 +1,29 @@
 #include "ir/hlo/devices.h"
 
 #include "base/text.h"
+#include "ir/graph_budget.h"
 #include "ir/shape_inference.h"
 
 namespace stretto::hlo {
 namespace {
 
-// A few characters could otherwise ask for any amount of memory.
-constexpr int64_t kMaxDevices = int64_t{1} << 17;
 constexpr size_t kLongestSpeltList = 8;
+constexpr int64_t kMostExtraTiles = 3;  // replicated, manual and unreduced
 
 int64_t read_count(Scanner& scanner, int64_t factor = 1) {
   Scanner start = scanner;
   const int64_t count = scanner.integer();
-  if (count < 1 || count > kMaxDevices / factor)
-    start.expected(fmt::format("a positive number that gives no more than {} devices", kMaxDevices));
+  if (count < 1) start.expected("a positive number");
+  start.check(limits::kDevices, std::min(count, limits::kDevices.most + 1) * factor);
   return count;
 }
 
 Dims read_extents(Scanner& scanner) {
   Dims extents;
-  scanner.list("[", "]", [&] { extents.push_back(read_count(scanner, product(extents))); });
+  scanner.list("[", "]", [&] {
+    extents.push_back(read_count(scanner, product(extents)));
+    scanner.check(limits::kRank, std::ssize(extents) - kMostExtraTiles);
+  });
   return extents;
 }
 
@@ -42,6 +45,7 @@ Axes read_iota(Scanner& scanner) {
 Dims positions_along(const Axes& axes) {
   Dims positions = {0};
   for (const Axis& axis : axes) {
+    if (axis.size == 1) continue;
     Dims longer;
     for (int64_t position : positions) {
       for (int64_t i = 0; i < axis.size; ++i) longer.push_back(position + i * axis.stride);
@@ -95,6 +99,7 @@ std::vector<Dims> read_mesh_groups(Scanner& scanner) {
     names.push_back(read_axis_name(scanner));
     scanner.expect("=");
     sizes.push_back(read_count(scanner, product(sizes)));
+    scanner.check(limits::kRank, std::ssize(sizes));
   });
   Dims order = count_to(product(sizes));
   if (Scanner start = scanner; scanner.accept(",")) {
@@ -194,6 +199,7 @@ std::optional<Sharding> read_tiling(Scanner& scanner, int64_t rank, TextDevices&
   std::optional<std::vector<Axes>> dealt = regular ? deal_out(*regular, tiles) : std::nullopt;
   if (!dealt) {
     dealt = deal_out({{product(tiles), 1}}, tiles);
+    GraphBudget::spend(devices.replicas() * std::ssize(order) * static_cast<int64_t>(sizeof(int64_t)));
     Dims everywhere;
     for (int64_t replica = 0; replica < devices.replicas(); ++replica) {
       for (int64_t device : order) everywhere.push_back(replica * devices.partitions() + device);
@@ -252,9 +258,15 @@ TextDevices::TextDevices(const FieldReader& heading) {
 }
 
 void TextDevices::note(int64_t device, Scanner place) {
-  const int64_t limit = is_stated_ ? count() : kMaxDevices;
+  const int64_t limit = is_stated_ ? count() : limits::kDevices.most;
   if (device < 0 || device >= limit) place.expected(fmt::format("devices from 0 to {}, not {}", limit - 1, device));
   if (!is_stated_) partitions_ = std::max(partitions_, device + 1);
+}
+
+DeviceGroups TextDevices::shared(const std::vector<Dims>& groups) {
+  const auto [entry, is_new] = groups_.try_emplace(groups, groups);
+  if (is_new) GraphBudget::spend(groups);
+  return entry->second;
 }
 
 std::vector<Dims> read_groups(Scanner scanner, TextDevices& devices) {

@@ -25,7 +25,7 @@ class TextDevices {
   int64_t count() const { return replicas_ * partitions_; }
   void note(int64_t device, Scanner place);
   // Equal lists share their memory.
-  DeviceGroups shared(const std::vector<Dims>& groups) { return groups_.try_emplace(groups, groups).first->second; }
+  DeviceGroups shared(const std::vector<Dims>& groups);
 
   // Whether anything that was read depends on `count` being final.
   bool has_used_count = false;

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "ir/graph_budget.h"
 #include "ir/hlo/literals.h"
 #include "ir/shape_inference.h"
 
@@ -9,9 +10,6 @@ namespace stretto::hlo {
 namespace {
 
 using Kind = ForeignAttribute::Kind;
-
-// MLIR writes one value for an array that is full of it, which must not claim unbounded memory.
-constexpr int64_t kMaxSplatElements = 1 << 16;
 
 std::string print_type(ElementType type) {
   if (is_complex(type)) return fmt::format("complex<{}>", name_of(part_type(type)));
@@ -101,13 +99,9 @@ Literal read_dense(Scanner& scanner) {
   shape.type = read_type(scanner);
   scanner.expect(">");
   check_shape(shape);
-  if (values.peek() == '[' || shape.elements() > kMaxSplatElements) return read_literal(values, shape, Notation::kMlir);
-  Literal splat(shape);
-  for (int64_t i = 0; i < shape.elements(); ++i) {
-    Scanner value = values;
-    read_element(value, splat, i);
-  }
-  return splat;
+  if (values.peek() == '[') return read_literal(values, shape, Notation::kMlir);
+  // MLIR writes one value for an array that is full of it.
+  return shape.elements() == 0 ? Literal(shape) : repeated(read_literal(values, {shape.type}), shape);
 }
 
 Literal read_numbers(Scanner& scanner) {
@@ -141,7 +135,7 @@ std::string print_foreign_attributes(const std::vector<ForeignAttribute>& attrib
 }
 
 std::vector<ForeignAttribute> read_foreign_attributes(Scanner& scanner, int depth) {
-  scanner.check_depth(depth);
+  scanner.check(limits::kValueDepth, depth);
   std::vector<ForeignAttribute> attributes;
   scanner.list("{", "}", [&] {
     ForeignAttribute& attribute = attributes.emplace_back();

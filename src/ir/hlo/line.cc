@@ -1,5 +1,7 @@
 #include "ir/hlo/line.h"
 
+#include "ir/graph_budget.h"
+
 namespace stretto::hlo {
 
 const WrittenShape& written_shape(const Line& line) {
@@ -17,6 +19,7 @@ Builder::Values values_of(Builder& builder, std::span<const NamedValue* const> o
 
 NamedValue element_of(Builder& builder, const NamedValue& tuple, int64_t index) {
   const LeafRange range = find_part(tuple.written.shape, {index});
+  GraphBudget::spend(tuple.written.shape.parts[index]);
   NamedValue element{{tuple.written.shape.parts[index]}};
   for (int64_t i = range.first; i < range.first + range.count; ++i) {
     const Leaf& leaf = tuple.leaves[i];

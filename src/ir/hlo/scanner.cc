@@ -8,7 +8,6 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kLineEnds = "\r\n";
-constexpr int kMaxDepth = 64;
 // Lines can hold whole arrays, so an error shows only this much on each side.
 constexpr size_t kShownColumns = 120;
 
@@ -166,8 +165,8 @@ Scanner Scanner::value() const {
   return bounded;
 }
 
-void Scanner::check_depth(int depth) {
-  if (depth > kMaxDepth) reject(fmt::format("expected no more than {} levels of nesting", kMaxDepth));
+void Scanner::check(const Limit& limit, int64_t count) {
+  if (count > limit.most) reject(limit.complaint(), ErrorCode::kResourceExhausted);
 }
 
 size_t Scanner::line_start() const { return text_.substr(0, offset_).find_last_of(kLineEnds) + 1; }

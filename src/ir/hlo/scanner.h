@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/input_limits.h"
 #include "base/integers.h"
 
 namespace stretto::hlo {
@@ -58,8 +59,7 @@ class Scanner {
     } while (accept(","));
     if (!accept(close)) expected(fmt::format("',' or '{}'", close));
   }
-  // Bounds recursion.
-  void check_depth(int depth);
+  void check(const Limit& limit, int64_t count);
 
   // file:line:column
   std::string place();

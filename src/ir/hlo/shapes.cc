@@ -47,13 +47,13 @@ Shape read_leaf(Scanner& scanner) {
   try {
     check_shape(shape);
   } catch (const Error& error) {
-    start.reject(error.what());
+    start.reject(error.what(), error.code());
   }
   return shape;
 }
 
 Shape read_nested(Scanner& scanner, std::vector<Dims>& layouts, int depth) {
-  scanner.check_depth(depth);
+  scanner.check(limits::kValueDepth, depth);
   Shape shape;
   if (scanner.peek() == '(') {
     scanner.list("(", ")", [&] { shape.parts.push_back(read_nested(scanner, layouts, depth + 1)); });
