@@ -17,15 +17,6 @@ _BAD_HANDLER = ctypes.create_string_buffer(b"what is registered for it is not a 
 # By platform and name: a dictionary of capsules by stage, or a bare capsule for a target older than the FFI.
 _targets: dict[tuple[str, str], Any] = {}
 
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-
-
-def _address(capsule: object) -> int:
-    return int(_capsule_pointer(capsule, _capsule_name(capsule)))
-
 
 def _record_target(platform: str, name: str, handler: Any, api_version: int) -> None:
     is_bare = api_version > 0 and not isinstance(handler, dict)
@@ -34,8 +25,8 @@ def _record_target(platform: str, name: str, handler: Any, api_version: int) -> 
 
 def _record_type(description: dict[str, Any]) -> None:
     if "type_info" in description:
-        type_id = ctypes.c_int64.from_address(_address(description["type_id"])).value
-        _size, _extensions, deleter = (ctypes.c_void_p * 3).from_address(_address(description["type_info"]))
+        type_id = ctypes.c_int64.from_address(_library.address_in(description["type_id"])).value
+        _size, _extensions, deleter = (ctypes.c_void_p * 3).from_address(_library.address_in(description["type_info"]))
         _library.extension().register_type(type_id, deleter)
 
 
@@ -63,7 +54,9 @@ def _fill(name: str, target: _library.ForeignTarget) -> ctypes.Array[ctypes.c_ch
         _jax_private.initialize_lapack()
         target.get_library_threads, target.set_library_threads = _blas_thread_controls()
     try:
-        target.stages[:] = [_address(handlers[stage]) if stage in handlers else None for stage in _library.STAGES]
+        target.stages[:] = [
+            _library.address_in(handlers[stage]) if stage in handlers else None for stage in _library.STAGES
+        ]
     except ValueError:
         return _BAD_HANDLER
     return None

@@ -78,9 +78,30 @@ def portable_bytecode(lowered: Any) -> bytes:
     return bytes(_jax.mlir.serialize_portable_artifact(module, _STABLEHLO_VERSION, True))
 
 
-def register_plugin(library: Path, priority: int, options: Callable[[], dict[str, int | str]]) -> None:
+def register_plugin(library: Path, priority: int, options: Callable[[], dict[str, Any]]) -> None:
     xla_bridge._nonexperimental_plugins.add(PLATFORM)
     xla_bridge.register_plugin(PLATFORM, priority=priority, library_path=str(library), options=options)
+
+
+class _PlainError(RuntimeError):
+    """JAX formats a client's failure into advice to uninstall the plugin. This one is raised in place of that."""
+
+    def __format__(self, specification: str) -> str:
+        raise RuntimeError(str(self)) from None
+
+
+def report_plainly(opening: str) -> None:
+    """A client's failure that has this opening is reported in its own words, and again whenever JAX is asked again."""
+
+    @_wrap(xla_bridge, "_init_backend")
+    def start(original: Function, platform: str) -> Any:
+        try:
+            return original(platform)
+        except Exception as error:
+            if opening not in (cause := str(error)):
+                raise
+            xla_bridge._backends.clear()  # Or JAX would go on with those that started earlier.
+            raise _PlainError(cause[cause.index(opening) :]) from None
 
 
 def coordinator_address() -> str:
@@ -262,28 +283,29 @@ def enable_asarray_without_copy() -> None:
         return "cpu" if platform == PLATFORM else platform
 
 
+def _is_ours(value: Any) -> bool:
+    return [device.platform for device in value.devices()] == [PLATFORM]
+
+
 def enable_dlpack() -> None:
     """jaxlib exchanges only its own CPU's arrays. A NumPy view carries the memory between them and Stretto's."""
 
     def moved(source: Any, device: Any, copy: bool | None) -> Any:
         return jax.device_put(np.array(source) if copy else np.asarray(source), device, may_alias=True)
 
-    def is_ours(value: Any) -> bool:
-        return [device.platform for device in value.devices()] == [PLATFORM]
-
     @_wrap(array.ArrayImpl, "__dlpack_device__")
     def device_of(original: Function, self: Any) -> Any:
-        return (dlpack.DLDeviceType.kDLCPU, 0) if is_ours(self) else original(self)
+        return (dlpack.DLDeviceType.kDLCPU, 0) if _is_ours(self) else original(self)
 
     @_wrap(array.ArrayImpl, "__dlpack__")
     def export(original: Function, self: Any, **options: Any) -> Any:
-        if is_ours(self):
+        if _is_ours(self):
             self = moved(self, jax.local_devices(backend="cpu")[0], options.pop("copy", None))
         return original(self, **options)
 
     @_wrap(dlpack, "_check_device")
     def check(original: Function, device: Any, source: Any, copy: bool | None) -> None:
-        if not (device and device.platform == PLATFORM and source.platform == "cpu"):
+        if not (device and device.platform == PLATFORM and device.device_kind == source.platform == "cpu"):
             original(device, source, copy)
 
     # Left on the CPU's device, an imported array would take every computation that reads it to XLA.
@@ -293,6 +315,44 @@ def enable_dlpack() -> None:
         if target.platform == PLATFORM and source.platform == "cpu":
             return original(moved(imported, target, copy), target, target, None, *rest)
         return original(imported, device, source, copy, *rest)
+
+
+def enable_gpu_dlpack(device_of: Callable[[Any], tuple[int, int] | None], export: Function) -> None:
+    """`device_of` gives DLPack's name for a GPU's array, which `export` makes a capsule of."""
+
+    def gpu_of(value: Any) -> tuple[int, int] | None:
+        return device_of(value) if _is_ours(value) else None
+
+    @_wrap(array.ArrayImpl, "__dlpack_device__")
+    def named(original: Function, self: Any) -> Any:
+        return (dlpack.DLDeviceType(gpu[0]), gpu[1]) if (gpu := gpu_of(self)) else original(self)
+
+    @_wrap(array.ArrayImpl, "__dlpack__")
+    def exported(original: Function, self: Any, **options: Any) -> Any:
+        if (gpu := gpu_of(self)) is None:
+            return original(self, **options)
+        wanted = tuple(options.get("dl_device") or gpu)
+        if wanted == gpu:
+            return export(jax.device_put(self, self.sharding, may_alias=False) if options.get("copy") else self, gpu)
+        if wanted[0] != dlpack.DLDeviceType.kDLCPU or options.get("copy") is False:
+            raise BufferError(f"the array is on DLPack's device {gpu}, and can otherwise only be copied to the CPU")
+        return original(self, **options)
+
+    def get_backend(platform: Any = None) -> Any:
+        return xla_bridge.get_backend(
+            PLATFORM if platform == "cuda" and jax.default_backend() == PLATFORM else platform
+        )
+
+    # Asked for a copy, jaxlib would read the GPU's address on the host.
+    def to_buffer(capsule: Any, device: Any, stream: Any, copy: bool | None, *rest: Any) -> Any:
+        is_ours = device.platform == PLATFORM
+        imported = _jax.dlpack_managed_tensor_to_buffer(capsule, device, stream, False if is_ours else copy, *rest)
+        return jax.device_put(imported, imported.sharding, may_alias=False) if is_ours and copy else imported
+
+    vars(dlpack).update(
+        xla_bridge=_Disguised(xla_bridge, get_backend=get_backend),
+        _jax=_Disguised(_jax, dlpack_managed_tensor_to_buffer=to_buffer),
+    )
 
 
 def watch_foreign_registrations(

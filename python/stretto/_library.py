@@ -68,7 +68,20 @@ class Extension(ctypes.Structure):
         ("leave_job", ctypes.CFUNCTYPE(None, ctypes.c_char_p)),
         ("set_job_starter", ctypes.CFUNCTYPE(None, JobStarter)),
         ("set_jax_check", ctypes.CFUNCTYPE(None, JaxCheck)),
+        ("is_asked_for_gpus", ctypes.CFUNCTYPE(ctypes.c_bool)),
+        ("hold_addressed", ctypes.CFUNCTYPE(ctypes.c_void_p)),
+        ("let_go", ctypes.CFUNCTYPE(None, ctypes.c_void_p)),
     )
+
+
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def address_in(capsule: object) -> int:
+    return int(_capsule_pointer(capsule, _capsule_name(capsule)))
 
 
 @functools.cache

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import jax
 
-from stretto import PLATFORM, _foreign, _jax_private, _library, _lowering, _partitioning
+from stretto import PLATFORM, _foreign, _gpu_dlpack, _jax_private, _library, _lowering, _partitioning
 
 # Above the CPU's 0, and below the TPU's 300 and the GPUs' 500.
 _PRIORITY = 100
+# Whoever asks Stretto for GPUs wants it in place of XLA:GPU.
+_PRIORITY_WITH_GPUS = 600
 
 _FLAG = re.compile(r"""-[^\s=]*(?:=(?:'[^']*'?|"(?:\\.|[^"])*"?|\S*))?|\S.*""", re.DOTALL)
 
@@ -50,10 +52,14 @@ def _leave_job_after_an_exception() -> None:
         _leave_job(error)
 
 
-def _client_options() -> dict[str, int | str]:
-    options: dict[str, int | str] = {}
+def _client_options() -> dict[str, int | str | list[int]]:
+    options: dict[str, int | str | list[int]] = {}
     if (count := jax.config.values["jax_num_cpu_devices"]) >= 0:
         options["device_count"] = count
+    # jax.distributed sets it, where each process of a machine is to have GPUs of its own.
+    visible = jax.config.values["jax_cuda_visible_devices"]
+    if visible != "all" and _library.extension().is_asked_for_gpus():
+        options["visible_devices"] = [int(ordinal) for ordinal in visible.split(",")]
     if jax.distributed.is_initialized():
         options["coordinator_address"] = _jax_private.coordinator_address()
         atexit.register(_leave_job_after_an_exception)
@@ -64,15 +70,20 @@ def register() -> None:
     _library.extension()  # Says what is wrong with the library, before JAX loads it.
     _hide_own_flags_from_jaxlib()
     _keep_the_cpu_client()
-    _jax_private.register_plugin(_library.PATH, _PRIORITY, _client_options)
+    has_gpus = _library.extension().is_asked_for_gpus()
+    _jax_private.register_plugin(_library.PATH, _PRIORITY_WITH_GPUS if has_gpus else _PRIORITY, _client_options)
     _jax_private.before_distributed_shutdown(lambda: _leave_job(sys.exc_info()[1]))
     _jax_private.derive_lowering_rules(_lowering.choose_rule)
     _jax_private.enable_donation()
     _jax_private.enable_memory_spaces()
     _jax_private.enable_callbacks()
     _jax_private.enable_persistent_cache()
-    _jax_private.enable_asarray_without_copy()
     _jax_private.enable_dlpack()
+    if has_gpus:
+        _jax_private.enable_gpu_dlpack(_gpu_dlpack.device_of, _gpu_dlpack.export)
+        _jax_private.report_plainly("Stretto cannot use CUDA")
+    else:
+        _jax_private.enable_asarray_without_copy()
     _jax_private.enable_collectives()
     _foreign.install()
     _partitioning.install()

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(stretto_pjrt MODULE ${sources})
-target_link_libraries(stretto_pjrt PRIVATE stretto_cli stretto_compiler stretto_import stretto_job)
+target_link_libraries(stretto_pjrt PRIVATE stretto_cli stretto_compiler stretto_cuda_driver stretto_import stretto_job)
 
 # One exported symbol keeps Stretto's LLVM apart from jaxlib's. The build id names the build in cache keys.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -66,7 +66,14 @@ struct NamedValue {
 };
 
 struct Extension {
-  enum Kind : int { kProfiler = 1, kLayouts = 4, kCrossHostTransfers = 12, kShardings = 19, kStretto = 0x53545254 };
+  enum Kind : int {
+    kProfiler = 1,
+    kStreams = 3,
+    kLayouts = 4,
+    kCrossHostTransfers = 12,
+    kShardings = 19,
+    kStretto = 0x53545254
+  };
 
   size_t struct_size;
   Kind kind;

@@ -87,6 +87,7 @@ void add_program_queries(ApiTable& api);
 void add_execution(ApiTable& api);
 void add_transfers(ApiTable& api);
 void add_cross_host_transfers(ApiTable& api);
+void add_gpu_views(ApiTable& api);
 void add_layouts(ApiTable& api);
 void add_profiler(ApiTable& api);
 

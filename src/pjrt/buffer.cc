@@ -1,27 +1,11 @@
 #include "pjrt/buffer.h"
 
 #include "pjrt/api_table.h"
+#include "pjrt/gpu_views.h"
 #include "runtime/strided_copy.h"
 
 namespace stretto::pjrt {
 namespace {
-
-struct Layout : Header {
-  Header tiled_header;
-  List<int64_t> minor_to_major;
-  const int64_t* tile_dims;
-  const size_t* tile_ranks;
-  size_t tiles;
-  bool is_strided;
-};
-
-ArrayType array_type(const Shape& shape, const Layout* layout) {
-  if (layout == nullptr) return ArrayType::row_major(shape);
-  if (layout->is_strided || layout->tiles > 0) {
-    fail(ErrorCode::kUnimplemented, "Stretto's layouts only order dimensions; they have no tiles or strides");
-  }
-  return ArrayType::with_layout(shape, Dims(layout->minor_to_major.begin(), layout->minor_to_major.end()));
-}
 
 // The host may leave anything in the spare bits of a type narrower than a byte.
 bool has_spare_bits(ElementType type) { return type != ElementType::kPred && bit_width(type) % 8 != 0; }
@@ -67,18 +51,24 @@ void from_host(FromHostArgs& args) {
   const Dims strides = type->byte_strides();
   const Dims host_strides = args.byte_strides.size > 0 ? Dims(args.byte_strides.begin(), args.byte_strides.end())
                                                        : ArrayType::row_major(shape).byte_strides();
-  const bool borrows = args.promise == FromHostArgs::kNeverChanges && shape.bytes() > 0 &&
+  const bool is_as_stored = same_strides(shape.dims, strides, host_strides) && !has_spare_bits(shape.type);
+  const bool borrows = args.promise == FromHostArgs::kNeverChanges && shape.bytes() > 0 && is_as_stored &&
                        reinterpret_cast<uintptr_t>(args.data) % Block::kAlignment == 0 &&
-                       same_strides(shape.dims, strides, host_strides) && !has_spare_bits(shape.type);
+                       memory.residence == Residence();
+  Accelerator* holder = memory.residence.holder();
   Storage::Ref storage;
   std::shared_ptr<Event> released;
   if (borrows) {
     released = std::make_shared<Event>();
     storage = std::make_shared<Storage>(shape.bytes(), args.data, [released] { released->finish({}); });
+  } else if (holder != nullptr && is_as_stored) {
+    storage = std::make_shared<Storage>(shape.bytes(), memory.residence);
+    holder->upload(storage->data(), args.data, shape.bytes());
   } else {
-    storage = std::make_shared<Storage>(shape.bytes());
+    storage = std::make_shared<Storage>(shape.bytes(), holder == nullptr ? memory.residence : Residence());
     copy_strided(shape.dims, byte_width(shape.type), args.data, host_strides, storage->data(), strides);
     if (has_spare_bits(shape.type)) clear_spare_bits(shape.type, *storage);
+    storage = held_by(holder, std::move(storage));
   }
   args.buffer = new Buffer(std::move(type), memory, std::move(storage));
   args.done_with_host = handle_of(std::move(released));
@@ -91,6 +81,16 @@ struct ToHostArgs : Header {
   size_t size;
   EventHandle* done;
 };
+
+void copy_to_host(const Storage::Ref& storage, const ArrayType& type, std::byte* target, const Dims& host_strides) {
+  const Shape& shape = type.shape;
+  const Dims strides = type.byte_strides();
+  Accelerator* holder = storage->residence().holder();
+  if (holder != nullptr && same_strides(shape.dims, strides, host_strides)) {
+    return holder->download(target, storage->data(), shape.bytes());
+  }
+  copy_strided(shape.dims, byte_width(shape.type), held_by(nullptr, storage)->data(), strides, target, host_strides);
+}
 
 void to_host(ToHostArgs& args) {
   const std::shared_ptr<const ArrayType> type = args.buffer->type();
@@ -105,12 +105,13 @@ void to_host(ToHostArgs& args) {
   const Dims host_strides = (args.layout != nullptr ? array_type(type->shape, args.layout) : *type).byte_strides();
   const Storage::Ref storage = args.buffer->storage();
   auto done = std::make_shared<Event>();
-  storage->on_written([=, target = args.target](const Outcome& failure) {
-    if (!failure) {
-      copy_strided(type->shape.dims, byte_width(type->shape.type), storage->data(), type->byte_strides(), target,
-                   host_strides);
+  storage->on_written_for_copy({}, [=, target = args.target](Outcome outcome) {
+    try {
+      if (!outcome) copy_to_host(storage, *type, target, host_strides);
+    } catch (const std::exception&) {
+      outcome = current_error();
     }
-    done->finish(failure);
+    done->finish(std::move(outcome));
   });
   args.done = handle_of(done);
 }
@@ -122,12 +123,15 @@ struct CopyArgs : Header {
 };
 
 void copy_to_memory(CopyArgs& args) {
-  args.copy = new Buffer(args.buffer->type(), addressable(*args.memory), copy_of(args.buffer->storage()));
+  Memory& memory = addressable(*args.memory);
+  args.copy = new Buffer(args.buffer->type(), memory, copy_of(args.buffer->storage(), memory.residence));
 }
 
 std::byte* address_of(const Buffer& buffer) {
   const Storage::Ref storage = buffer.storage();
-  if (storage->data() == nullptr) storage->wait();
+  // Whoever takes a GPU's address cannot order their work after Stretto's.
+  if (storage->data() == nullptr || storage->residence().holder() != nullptr) storage->wait();
+  note_addressed(storage);
   return storage->data();
 }
 
@@ -143,6 +147,14 @@ EventHandle* ready_event(const Buffer& buffer) {
 }
 
 }  // namespace
+
+ArrayType array_type(const Shape& shape, const Layout* layout) {
+  if (layout == nullptr) return ArrayType::row_major(shape);
+  if (layout->is_strided || layout->tiles > 0) {
+    fail(ErrorCode::kUnimplemented, "Stretto's layouts only order dimensions; they have no tiles or strides");
+  }
+  return ArrayType::with_layout(shape, Dims(layout->minor_to_major.begin(), layout->minor_to_major.end()));
+}
 
 Storage::Ref Buffer::storage_if_any() const {
   std::lock_guard lock(mutex_);
@@ -186,7 +198,8 @@ void add_buffer(ApiTable& api) {
   api[Slot::Buffer_Memory] = entry_on([](Buffer& buffer) { return &buffer.memory(); });
   api[Slot::Buffer_Delete] = entry_on([](Buffer& buffer) { buffer.drop_storage(); });
   api[Slot::Buffer_IsDeleted] = entry_on([](Buffer& buffer) { return buffer.storage_if_any() == nullptr; });
-  api[Slot::Buffer_IsOnCpu] = entry_on([](Buffer&) { return true; });
+  // NumPy copies a pinned array, since the child of a fork does not have the arena.
+  api[Slot::Buffer_IsOnCpu] = entry_on([](Buffer& buffer) { return buffer.memory().residence == Residence(); });
   api[Slot::Buffer_ReadyEvent] = entry_on([](Buffer& buffer) { return ready_event(buffer); });
   api[Slot::Buffer_ToHostBuffer] = entry<to_host>;
   api[Slot::Buffer_CopyToMemory] = entry<copy_to_memory>;

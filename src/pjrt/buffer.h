@@ -5,6 +5,18 @@
 
 namespace stretto::pjrt {
 
+struct Layout : Header {
+  Header tiled_header;
+  List<int64_t> minor_to_major;
+  const int64_t* tile_dims;
+  const size_t* tile_ranks;
+  size_t tiles;
+  bool is_strided;
+};
+
+// Null stands for row-major.
+ArrayType array_type(const Shape& shape, const Layout* layout);
+
 class Buffer {
  public:
   Buffer(std::shared_ptr<const ArrayType> type, Memory& memory, Storage::Ref storage)

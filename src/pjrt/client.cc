@@ -28,13 +28,22 @@ std::string text_option(List<NamedValue> options, std::string_view name) {
   return {};
 }
 
+std::vector<int> integers_option(List<NamedValue> options, std::string_view name) {
+  for (const NamedValue& option : options) {
+    if (view_of(option.name) == name && option.kind == NamedValue::kIntegers)
+      return {option.value.integers, option.value.integers + option.count};
+  }
+  return {};
+}
+
 // `counts` holds the number of devices of each process. Ids follow the order of the processes.
 void add_devices(Client& client, const Dims& counts) {
+  const cuda::Gpu* model = client.has_gpus() ? cuda::local_gpus()[0] : nullptr;
   for (int process = 0; process < std::ssize(counts); ++process) {
     for (int local_id = 0; local_id < counts[process]; ++local_id) {
       const auto id = static_cast<int>(client.devices.size());
       DeviceHandle& device = *client.devices.emplace_back(
-          std::make_unique<DeviceHandle>(id, process, process == client.process ? local_id : -1));
+          std::make_unique<DeviceHandle>(id, process, process == client.process ? local_id : -1, model));
       client.device_list.push_back(&device);
       if (!device.is_addressable()) continue;
       client.addressable_devices.push_back(&device);
@@ -47,6 +56,10 @@ Flags client_flags(List<NamedValue> options) {
   Flags flags = flags_from_environment();
   if (const std::optional<int64_t> count = integer_option(options, "device_count")) {
     set_flag(flags, "xla_force_host_platform_device_count", std::to_string(*count), "jax_num_cpu_devices");
+  }
+  if (uses_gpus(flags)) {
+    cuda::configure_gpus(flags, integers_option(options, "visible_devices"));
+    flags.device_count = static_cast<int>(cuda::local_gpus().size());
   }
   return flags;
 }
@@ -77,10 +90,11 @@ struct LookUpArgs : Header {
 void look_up_device(LookUpArgs& args) { args.device = &args.client->device(args.id); }
 
 void look_up_addressable_device(LookUpArgs& args) {
-  if (args.id < 0 || args.id >= std::ssize(args.client->addressable_devices)) {
+  const auto& devices = args.client->addressable_devices;
+  const auto found = std::ranges::find(devices, args.id, &DeviceHandle::hardware_id);
+  if (found == devices.end())
     fail(ErrorCode::kInvalidArgument, "this process has no device with the local id {}", args.id);
-  }
-  args.device = args.client->addressable_devices[args.id];
+  args.device = *found;
 }
 
 struct AssignmentArgs : Header {
@@ -118,7 +132,7 @@ struct StatisticsArgs : Header {
 };
 
 void statistics(StatisticsArgs& args) {
-  const MemoryStats stats = memory_stats();
+  const MemoryStats stats = args.device->gpu != nullptr ? args.device->gpu->memory_stats() : memory_stats();
   args.bytes_in_use = stats.bytes_in_use;
   args.peak_bytes_in_use = {stats.peak_bytes_in_use, true};
   args.allocations = {stats.allocations, true};
@@ -135,14 +149,16 @@ void add_device(ApiTable& api) {
   const Entry description = entry_on([](DeviceHandle& device) { return text_of(device.description); });
   api[Slot::DeviceDescription_Id] = entry_on([](DeviceHandle& device) { return device.id; });
   api[Slot::DeviceDescription_ProcessIndex] = entry_on([](DeviceHandle& device) { return device.process; });
-  api[Slot::DeviceDescription_Attributes] = entry_on([](DeviceHandle&) { return DescriptionAttributes(); });
-  api[Slot::DeviceDescription_Kind] = entry_on([](DeviceHandle&) { return text_of("cpu"); });
+  api[Slot::DeviceDescription_Attributes] = entry_on(
+      [](DeviceHandle& device) { return DescriptionAttributes{device.attributes.size(), device.attributes.data()}; });
+  api[Slot::DeviceDescription_Kind] = entry_on([](DeviceHandle& device) { return text_of(device.kind); });
   api[Slot::DeviceDescription_DebugString] = description;
   api[Slot::DeviceDescription_ToString] = description;
   api[Slot::Device_GetDescription] = entry_on([](DeviceHandle& device) { return &device; });
-  api[Slot::Device_GetAttributes] = entry_on([](DeviceHandle&) { return DeviceAttributes(); });
+  api[Slot::Device_GetAttributes] =
+      entry_on([](DeviceHandle& device) { return DeviceAttributes{list_of(device.attributes)}; });
   api[Slot::Device_IsAddressable] = entry_on([](DeviceHandle& device) { return device.is_addressable(); });
-  api[Slot::Device_LocalHardwareId] = entry_on([](DeviceHandle& device) { return device.local_id; });
+  api[Slot::Device_LocalHardwareId] = entry_on([](DeviceHandle& device) { return device.hardware_id(); });
   api[Slot::Device_AddressableMemories] = entry_on([](DeviceHandle& device) { return list_of(device.memory_list); });
   api[Slot::Device_DefaultMemory] = entry_on([](DeviceHandle& device) { return device.memory_list[0]; });
   api[Slot::Device_MemoryStats] = entry<statistics>;
@@ -160,14 +176,32 @@ void add_memory(ApiTable& api) {
       entry_on([](Memory& memory) { return List<DeviceHandle*>{&memory.device, 1}; });
 }
 
+// Under the names that XLA:GPU uses.
+void describe_gpu(DeviceHandle& device, const cuda::GpuDescription& gpu) {
+  device.kind = gpu.name;
+  device.compute_capability = fmt::format("{}.{}", gpu.architecture / 10, gpu.architecture % 10);
+  const auto integer = [](const char* name, int64_t value) {
+    return NamedValue{.name = text_of(name), .kind = NamedValue::kInteger, .value = {.integer = value}};
+  };
+  device.attributes = {{.name = text_of("compute_capability"),
+                        .value = {.text = device.compute_capability.c_str()},
+                        .count = device.compute_capability.size()},
+                       integer("core_count", gpu.multiprocessors),
+                       integer("shared_memory_per_block_optin", gpu.shared_bytes)};
+}
+
 }  // namespace
 
-DeviceHandle::DeviceHandle(int id, int process, int local_id)
+DeviceHandle::DeviceHandle(int id, int process, int local_id, const cuda::Gpu* model)
     : id(id), process(process), local_id(local_id), description(fmt::format("StrettoDevice(id={})", id)) {
-  if (local_id >= 0) runner = std::make_unique<Device>();
-  for (int kind = 0; kind < std::ssize(kMemoryKinds); ++kind) {
-    memories[kind] = {nullptr, this, kind, fmt::format("StrettoMemory(device={}, kind={})", id, kMemoryKinds[kind])};
-    memory_list[kind] = &memories[kind];
+  if (model != nullptr) describe_gpu(*this, model->description());
+  if (model != nullptr && local_id >= 0) gpu = cuda::local_gpus()[local_id];
+  if (local_id >= 0) runner = std::make_unique<Device>(gpu);
+  const Residence residences[] = {{gpu}, {gpu, gpu != nullptr}, {}};
+  for (int i = 0; i < std::ssize(kMemoryKinds); ++i) {
+    memories[i] = {nullptr, this, i, fmt::format("StrettoMemory(device={}, kind={})", id, kMemoryKinds[i]),
+                   residences[i]};
+    memory_list[i] = &memories[i];
   }
 }
 

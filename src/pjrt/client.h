@@ -4,10 +4,12 @@
 
 #include "base/flags.h"
 #include "comm/fabric.h"
+#include "cuda/driver/gpu.h"
+#include "pjrt/abi.h"
 
 namespace stretto::pjrt {
 
-// All are the host's memory. The first is the default.
+// The first is the default. Without a GPU, all are the host's ordinary memory.
 constexpr std::array<std::string_view, 3> kMemoryKinds = {"device", "pinned_host", "unpinned_host"};
 
 struct DeviceHandle;
@@ -17,25 +19,37 @@ struct Memory {
   DeviceHandle* device = nullptr;
   int kind = 0;
   std::string description;
+  Residence residence;
 };
 
 // Also serves as its own description.
 struct DeviceHandle {
   // `local_id` is its position among this process's devices, or -1 if it is another's.
-  DeviceHandle(int id, int process, int local_id);
+  // `model` is a GPU like it, or null for the host.
+  DeviceHandle(int id, int process, int local_id, const cuda::Gpu* model);
 
   bool is_addressable() const { return runner != nullptr; }
+  // A GPU's is the number by which other users of CUDA know it.
+  int hardware_id() const { return gpu != nullptr ? gpu->ordinal() : local_id; }
 
   int id, process, local_id;
-  std::string description;
+  cuda::Gpu* gpu = nullptr;  // null if it is the host, or another process's
+  std::string kind = "cpu", description, compute_capability;
+  std::vector<NamedValue> attributes;
   std::array<Memory, kMemoryKinds.size()> memories;
   std::array<Memory*, kMemoryKinds.size()> memory_list = {};
+  std::unique_ptr<cuda::Stream> import_stream;
   std::unique_ptr<Device> runner;  // null if it is another process's
 };
+
+// Whether a client with these flags has GPUs for devices, and whether a program with them runs on one.
+inline bool uses_gpus(const Flags& flags) { return flags.device == "cuda" && !flags.interprets(); }
 
 struct Client {
   // Throws INVALID_ARGUMENT if there is none.
   DeviceHandle& device(int64_t id) const;
+
+  bool has_gpus() const { return uses_gpus(flags); }
 
   Flags flags;  // from the environment
   std::string version;

@@ -1,4 +1,4 @@
-// The extension by which jax.device_put moves an array to another process.
+// The extension by which jax.device_put moves an array to another process. A GPU's goes through the hosts.
 #include "comm/obligation.h"
 #include "pjrt/api_table.h"
 #include "pjrt/buffer.h"
@@ -53,7 +53,7 @@ Storage::Ref row_major(const Storage::Ref& storage, const ArrayType& type) {
 
 void send_written(const std::shared_ptr<Passage>& passage, const ArrayType& type, Outcome outcome) {
   try {
-    if (!outcome) passage->storage = row_major(passage->storage, type);
+    if (!outcome) passage->storage = row_major(held_by(nullptr, passage->storage), type);
   } catch (const std::exception&) {
     outcome = current_error();
   }
@@ -83,8 +83,9 @@ void send_buffers(SendArgs& args) {
     auto passage = std::make_shared<Passage>(*args.client, args.client->device(args.devices[i]), args.keys[i]);
     const Storage::Ref storage = passage->storage = args.buffers[i]->storage();
     args.sent[i] = handle_of(passage->done);
-    storage->on_written(
-        [passage, type = args.buffers[i]->type()](const Outcome& outcome) { send_written(passage, *type, outcome); });
+    storage->on_written_for_copy({}, [passage, type = args.buffers[i]->type()](const Outcome& outcome) {
+      send_written(passage, *type, outcome);
+    });
   }
 }
 
@@ -119,8 +120,10 @@ void receive_buffers(ReceiveArgs& args) {
     auto passage = std::make_shared<Passage>(*args.client, args.client->device(args.sources[i]), args.keys[i]);
     passage->storage = std::make_shared<Storage>(shape.bytes(), passage->done);
     passage->storage->place();
-    args.buffers[i] = new Buffer(std::make_shared<const ArrayType>(ArrayType::row_major(shape)),
-                                 args.device->memories[0], passage->storage);
+    Memory& memory = args.device->memories[0];
+    args.buffers[i] =
+        new Buffer(std::make_shared<const ArrayType>(ArrayType::row_major(shape)), memory,
+                   memory.residence == Residence() ? passage->storage : copy_of(passage->storage, memory.residence));
     passage->transport->receive(
         passage->peer, passage->tag, std::as_writable_bytes(std::span(&passage->status, 1)),
         [passage](const std::exception_ptr& failure) { receive_after_status(passage, failure); });

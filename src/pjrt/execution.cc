@@ -75,8 +75,10 @@ void consume_donated(const Program& program, const ExecuteArgs& args) {
 
 void hand_back(const Program& program, ExecuteArgs& args, size_t index, DeviceHandle& device, Launched launched) {
   for (size_t i = 0; i < launched.results.size(); ++i) {
-    args.results[index][i] = new Buffer(program.results.types[i], device.memories[program.results.memory_kinds[i]],
-                                        std::move(launched.results[i]));
+    Memory& memory = device.memories[program.results.memory_kinds[i]];
+    Storage::Ref& result = launched.results[i];
+    if (result->residence() != memory.residence) result = copy_of(result, memory.residence);
+    args.results[index][i] = new Buffer(program.results.types[i], memory, std::move(result));
   }
   if (args.done != nullptr) args.done[index] = handle_of(std::move(launched.done));
 }

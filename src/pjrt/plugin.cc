@@ -8,7 +8,9 @@
 #include "comm/network/ucx_transport.h"
 #include "comm/obligation.h"
 #include "pjrt/api_table.h"
+#include "pjrt/client.h"
 #include "pjrt/custom_partitioning.h"
+#include "pjrt/gpu_views.h"
 #include "runtime/foreign_call.h"
 
 namespace stretto::pjrt {
@@ -51,6 +53,14 @@ void leave_job(const char* failure) {
   network::leave_all_jobs(failure);
 }
 
+bool is_asked_for_gpus() {
+  try {
+    return uses_gpus(flags_from_environment());
+  } catch (const std::exception&) {
+    return false;  // Making the client reports the bad flag.
+  }
+}
+
 // What the Python package calls, through ctypes.
 struct StrettoExtension {
   Extension base = {sizeof(StrettoExtension), Extension::kStretto};
@@ -62,6 +72,9 @@ struct StrettoExtension {
   void (*leave_job)(const char*) = pjrt::leave_job;
   decltype(&cli::set_job_starter) set_job_starter = cli::set_job_starter;
   decltype(&cli::set_jax_check) set_jax_check = cli::set_jax_check;
+  bool (*is_asked_for_gpus)() = pjrt::is_asked_for_gpus;
+  decltype(&pjrt::hold_addressed) hold_addressed = pjrt::hold_addressed;
+  decltype(&pjrt::let_go) let_go = pjrt::let_go;
 };
 
 ApiTable make_table() {
@@ -70,7 +83,7 @@ ApiTable make_table() {
   api[Slot::Plugin_Initialize] = entry<initialize>;
   api[Slot::Plugin_Attributes] = entry<plugin_attributes>;
   for (auto add : {add_errors_and_events, add_client, add_buffer, add_program, add_program_queries, add_execution,
-                   add_transfers, add_cross_host_transfers, add_layouts, add_profiler}) {
+                   add_transfers, add_cross_host_transfers, add_gpu_views, add_layouts, add_profiler}) {
     add(api);
   }
   static StrettoExtension own;

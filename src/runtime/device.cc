@@ -12,6 +12,8 @@ namespace {
 
 // Waking the device's thread and then the caller costs tens of microseconds, which only longer programs repay.
 constexpr double kBriefSeconds = 2e-3;
+// The host is idle while an accelerator runs, and could be queueing the next programs.
+constexpr double kBriefSecondsOnAccelerator = 50e-6;
 // Devices that run at once take turns, where on their own threads they would run side by side.
 constexpr double kBriefSecondsTogether = 200e-6;
 // An estimate below this is believed, which saves reading the clock.
@@ -62,8 +64,11 @@ class LoadedProgram::Calls : public HostCalls {
   HostCalls* transfers_;
 };
 
-LoadedProgram::LoadedProgram(std::unique_ptr<Executable> executable, int threads)
-    : executable_(std::move(executable)), threads_(std::max(threads, 1)), seconds_(executable_->stats().seconds) {
+LoadedProgram::LoadedProgram(std::unique_ptr<Executable> executable, int threads, bool uses_accelerator)
+    : executable_(std::move(executable)),
+      threads_(std::max(threads, 1)),
+      uses_accelerator_(uses_accelerator),
+      seconds_(executable_->stats().seconds) {
   const Module& module = executable_->module();
   for_each_instruction(*module.entry, [&](const Instruction& instruction) {
     if (instruction.is(Opcode::kSend) || instruction.is(Opcode::kRecv)) has_transfers_ = true;
@@ -81,13 +86,16 @@ LoadedProgram::LoadedProgram(std::unique_ptr<Executable> executable, int threads
   }
 }
 
-Device::Device() : queue_("stretto-device", 1, kQueueCapacity) {}
+Device::Device(Accelerator* accelerator) : accelerator_(accelerator), queue_("stretto-device", 1, kQueueCapacity) {}
 
-bool Device::runs_at_once(const LaunchRequest& launch) {
+bool Device::runs_at_once(const LaunchRequest& launch) const {
   const LoadedProgram& program = *launch.program;
   // A callback may itself launch programs and wait for them, which it could not on the device's thread.
   if (program.has_transfers_) return true;
-  if (program.seconds_.load(std::memory_order_relaxed) > kBriefSeconds) return false;
+  const double seconds = program.seconds_.load(std::memory_order_relaxed);
+  if (seconds > kBriefSeconds) return false;
+  // An accelerator takes programs in turn, so the caller would wait for the others too.
+  if (program.uses_accelerator_ && (seconds > kBriefSecondsOnAccelerator || unfinished_jobs_ > 0)) return false;
   for (const Storage::Ref& argument : launch.arguments) {
     if (!argument->is_ready()) return false;
   }
@@ -98,15 +106,18 @@ bool Device::runs_at_once(const LaunchRequest& launch) {
   return true;
 }
 
-void Device::run(const Job& job) const {
-  const LaunchRequest& launch = job.launch;
+void Device::run(Job& job) const {
+  LaunchRequest& launch = job.launch;
   const std::vector<Storage::Ref>& results = job.launched.results;
   const LoadedProgram& program = *launch.program;
   const size_t arity = launch.arguments.size();
+  Accelerator* accelerator = accelerator_for(program);
   std::vector<void*> pointers(arity + results.size());
   for (size_t i = 0; i < arity; ++i) {
-    launch.arguments[i]->wait();
-    pointers[i] = launch.arguments[i]->data();
+    Storage::Ref& argument = launch.arguments[i];
+    argument->wait();
+    if (argument->residence().holder() != accelerator) argument = held_by(accelerator, std::move(argument));
+    pointers[i] = argument->data();
   }
   for (size_t i = 0; i < results.size(); ++i) {
     const int64_t donor = program.donors_[i];
@@ -120,14 +131,14 @@ void Device::run(const Job& job) const {
   }
 
   std::optional<CoreShare> share;
-  if (job.cores > 0) share.emplace(job.cores, program.threads_, job.team);
+  if (job.cores > 0 && accelerator == nullptr) share.emplace(job.cores, program.threads_, job.team);
   using Clock = std::chrono::steady_clock;
   LoadedProgram::Calls calls(program, launch.transfers);
   const std::unique_ptr<StepObserver> observer = trace_run(program.executable().module());
   const Clock::time_point start = program.worth_timing_ ? Clock::now() : Clock::time_point();
   program.executable().run(
       std::span(pointers).first(arity), std::span(pointers).subspan(arity),
-      {&calls, observer.get(), job.outlasts_shutdown ? nullptr : &cancelled_, job.communicator.get()});
+      {&calls, observer.get(), job.outlasts_shutdown ? nullptr : &cancelled_, job.communicator.get(), accelerator});
   if (program.worth_timing_) {
     program.seconds_.store(std::chrono::duration<double>(Clock::now() - start).count(), std::memory_order_relaxed);
   }
@@ -145,22 +156,24 @@ void Device::run_and_finish(Job job) const {
   // Lets go first, so that whoever wakes finds the arguments freed and the results fit to donate.
   const std::shared_ptr<Event> done = job.launched.done;
   job = {};
+  --unfinished_jobs_;
   done->finish(std::move(outcome));
 }
 
-Launched Device::prepare(const LoadedProgram& program, bool runs_later) {
+Launched Device::prepare(const LoadedProgram& program, bool runs_later) const {
   Launched launched;
   if (runs_later) launched.done = std::make_shared<Event>();
   launched.results.reserve(program.result_bytes_.size());
   for (size_t i = 0; i < program.result_bytes_.size(); ++i) {
-    launched.results.push_back(std::make_shared<Storage>(program.result_bytes_[i], launched.done));
+    launched.results.push_back(
+        std::make_shared<Storage>(program.result_bytes_[i], launched.done, Residence{accelerator_for(program)}));
     if (program.donors_[i] < 0 && program.result_bytes_[i] <= kEarlyResultBytes) launched.results[i]->place();
   }
   return launched;
 }
 
 Launched Device::launch(LaunchRequest launch) {
-  check_capacity(launch.program->own_bytes_);
+  if (!launch.program->uses_accelerator_) check_capacity(launch.program->own_bytes_);
   Launched launched = prepare(*launch.program, !runs_at_once(launch));
   if (launched.done == nullptr) {
     Job job{std::move(launch), std::move(launched)};
@@ -168,6 +181,7 @@ Launched Device::launch(LaunchRequest launch) {
     return std::move(job.launched);
   }
   launch.transfers = nullptr;
+  ++unfinished_jobs_;
   queue_.push([this, job = Job{std::move(launch), launched, nullptr, 1}]() mutable { run_and_finish(std::move(job)); });
   return launched;
 }
@@ -179,14 +193,15 @@ std::vector<Launched> Device::launch_together(const Ensemble& ensemble, std::spa
   // The jobs let go of theirs as they end.
   const std::shared_ptr<const LoadedProgram> program = launches[0].program;
   const int count = static_cast<int>(devices.size());
-  check_capacity(std::min(program->own_bytes_, INT64_MAX / count) * count);
+  if (!program->uses_accelerator_) check_capacity(std::min(program->own_bytes_, INT64_MAX / count) * count);
   const bool is_brief = program->has_transfers_ || program->seconds_ * count <= kBriefSecondsTogether;
-  const bool at_once = !ensemble.communicates() && is_brief && std::ranges::all_of(launches, runs_at_once);
+  bool at_once = !ensemble.communicates() && is_brief;
+  for (int i = 0; at_once && i < count; ++i) at_once = devices[i]->runs_at_once(launches[i]);
   const bool is_queued = !at_once && !program->has_transfers_;
   std::vector<Launched> launched;
   launched.reserve(count);
   for (Device* device : devices) {
-    launched.push_back(prepare(*program, !at_once));
+    launched.push_back(device->prepare(*program, !at_once));
     if (is_queued) device->queue_.wait_for_room();
   }
 
@@ -198,7 +213,7 @@ std::vector<Launched> Device::launch_together(const Ensemble& ensemble, std::spa
   const int cores = at_once ? 0 : std::max(program->threads_ / count, 1);
   for (int i = 0; auto& communicator : ensemble.begin_run()) {
     if (is_queued) launches[i].transfers = nullptr;
-    ThreadPool* team = at_once || count == 1 ? nullptr : &devices[i]->team_of(cores);
+    ThreadPool* team = at_once || count == 1 || program->uses_accelerator_ ? nullptr : &devices[i]->team_of(cores);
     // Other processes may need this one's part of a run whose results nobody here wants.
     jobs.push_back(
         {std::move(launches[i]), launched[i], std::move(communicator), cores, team, ensemble.crosses_processes()});
@@ -210,6 +225,7 @@ std::vector<Launched> Device::launch_together(const Ensemble& ensemble, std::spa
       devices[i]->run(jobs[i]);
       continue;
     }
+    ++devices[i]->unfinished_jobs_;
     auto work = [device = devices[i], job = std::move(jobs[i])]() mutable { device->run_and_finish(std::move(job)); };
     if (is_queued) {
       devices[i]->queue_.push_at_once(std::move(work));

@@ -17,9 +17,11 @@ namespace stretto {
 class LoadedProgram {
  public:
   // `threads` is how many the process may compute on.
-  LoadedProgram(std::unique_ptr<Executable> executable, int threads);
+  LoadedProgram(std::unique_ptr<Executable> executable, int threads, bool uses_accelerator = false);
 
   const Executable& executable() const { return *executable_; }
+  // Otherwise it runs on the host, whichever device it is given to.
+  bool uses_accelerator() const { return uses_accelerator_; }
 
  private:
   friend class Device;
@@ -28,6 +30,7 @@ class LoadedProgram {
   std::unique_ptr<Executable> executable_;
   std::unordered_map<const Instruction*, std::unique_ptr<ForeignCall>> foreign_calls_;
   int threads_;
+  bool uses_accelerator_;
   bool has_transfers_ = false;
   bool worth_timing_ = false;
   Dims result_bytes_, donors_;
@@ -61,10 +64,12 @@ class Ensemble {
 
 class Device {
  public:
-  Device();
+  // Null is the host.
+  explicit Device(Accelerator* accelerator = nullptr);
   // Cancels what has not finished.
   ~Device() { cancelled_ = true; }
 
+  // Arguments may lie anywhere, and results lie where the program runs.
   // A program that runs at once throws its errors. Any other leaves them in `done` and its results.
   Launched launch(LaunchRequest launch);
   // The same for a partitioned program, with one device and one request for each member of the ensemble, in its order.
@@ -75,13 +80,18 @@ class Device {
  private:
   struct Job;
 
-  static bool runs_at_once(const LaunchRequest& launch);
-  static Launched prepare(const LoadedProgram& program, bool runs_later);
-  void run(const Job& job) const;
+  Accelerator* accelerator_for(const LoadedProgram& program) const {
+    return program.uses_accelerator_ ? accelerator_ : nullptr;
+  }
+  bool runs_at_once(const LaunchRequest& launch) const;
+  Launched prepare(const LoadedProgram& program, bool runs_later) const;
+  void run(Job& job) const;
   // Leaves the outcome in the job's event.
   void run_and_finish(Job job) const;
   ThreadPool& team_of(int threads);
 
+  Accelerator* const accelerator_;
+  mutable std::atomic<int> unfinished_jobs_ = 0;  // that are not to run at once
   std::map<int, ThreadPool> teams_;  // by size: the threads that compute with this device's when others run beside it
   std::atomic<bool> cancelled_ = false;
   WorkQueue queue_;

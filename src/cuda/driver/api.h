@@ -29,7 +29,9 @@ enum class Status : unsigned {
   kNoDevice = 100,
   kEccUncorrectable = 214,
   kInvalidPtx = 218,
+  kNvlinkUncorrectable = 220,
   kUnsupportedPtxVersion = 222,
+  kContained = 226,
   kNotFound = 500,
   kNotReady = 600,
   kIllegalAddress = 700,
@@ -42,6 +44,7 @@ enum class Status : unsigned {
   kInvalidAddressSpace = 717,
   kInvalidPc = 718,
   kLaunchFailed = 719,
+  kMpsClientTerminated = 810,
   kGraphExecUpdateFailure = 910,
 };
 

@@ -17,10 +17,13 @@ constexpr int kOldestVersion = 12000;
 constexpr auto kLongestWaitAtExit = std::chrono::seconds(2);
 
 // After one of these, the driver refuses all further work.
-constexpr Status kStickyFailures[] = {
-    Status::kEccUncorrectable,   Status::kIllegalAddress,     Status::kLaunchTimeout,     Status::kAssert,
-    Status::kHardwareStackError, Status::kIllegalInstruction, Status::kMisalignedAddress, Status::kInvalidAddressSpace,
-    Status::kInvalidPc,          Status::kLaunchFailed};
+constexpr Status kStickyFailures[] = {Status::kEccUncorrectable,    Status::kIllegalAddress,
+                                      Status::kLaunchTimeout,       Status::kAssert,
+                                      Status::kHardwareStackError,  Status::kIllegalInstruction,
+                                      Status::kMisalignedAddress,   Status::kInvalidAddressSpace,
+                                      Status::kInvalidPc,           Status::kLaunchFailed,
+                                      Status::kNvlinkUncorrectable, Status::kContained,
+                                      Status::kMpsClientTerminated};
 
 std::atomic<uint32_t> generation_at_start = 0;
 std::atomic<bool> is_exiting = false;
