@@ -1,6 +1,8 @@
 #include "cost/calibration_store.h"
 
+#include <cctype>
 #include <cstdlib>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -57,6 +59,43 @@ std::optional<Cluster> read_cluster_directory(const std::string& directory) {
   if (contains(names, "collectives.txtpb"))
     cluster.collectives = read_collective_table(parse("/collectives.txtpb"), key);
   return cluster;
+}
+
+std::string directory_name(std::string_view words) {
+  std::string name;
+  for (const unsigned char character : words) {
+    if (std::isalnum(character) != 0) {
+      name += static_cast<char>(std::tolower(character));
+    } else if (!name.empty() && name.back() != '_') {
+      name += '_';
+    }
+  }
+  return name;
+}
+
+std::optional<Cluster> stored_calibration(const std::string& type) {
+  static std::mutex mutex;
+  static auto* known = new std::map<std::string, std::optional<Cluster>>;
+  if (calibration_root().empty()) return std::nullopt;
+  const std::string directory = calibration_root() + "/" + type;
+  const std::lock_guard lock(mutex);
+  try {
+    if (!known->contains(directory)) known->emplace(directory, read_cluster_directory(directory));
+  } catch (const Error& error) {
+    fail(error.code(), "{}. Run `stretto calibrate` again, or delete the file.", error.what());
+  }
+  return known->at(directory);
+}
+
+int64_t devices_on_busiest_host(const Distribution& distribution) {
+  std::map<int64_t, int64_t> counts;
+  int64_t most = distribution.hosts->empty() ? distribution.device_count : 1;
+  for (int64_t host : *distribution.hosts) most = std::max(most, ++counts[host]);
+  return most;
+}
+
+bool spans_hosts(const Distribution& distribution) {
+  return std::ranges::adjacent_find(*distribution.hosts, std::not_equal_to()) != distribution.hosts->end();
 }
 
 void use_gemm_table(const TextProto& file, Cluster& cluster) {

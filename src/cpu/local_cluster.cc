@@ -1,10 +1,10 @@
 #include "cpu/local_cluster.h"
 
-#include <cctype>
 #include <fstream>
 #include <mutex>
 
-#include "base/error.h"
+#include <fmt/core.h>
+
 #include "base/text.h"
 #include "cost/calibration_store.h"
 #include "runtime/memory.h"
@@ -27,15 +27,7 @@ std::string processor_name() {
     const int64_t key = position_of(std::span(kKeys), trim(sides[0]));
     if (key >= 0) parts[key] = sides.back();
   }
-  std::string name;
-  for (const unsigned char character : join(parts, " ") + " ") {
-    if (std::isalnum(character) != 0) {
-      name += static_cast<char>(std::tolower(character));
-    } else if (!name.empty() && name.back() != '_') {
-      name += '_';
-    }
-  }
-  return name;
+  return directory_name(join(parts, " ") + " ");
 }
 
 std::string instructions_of(const Machine& machine) {
@@ -61,34 +53,15 @@ Cluster nominal_cluster(const Machine& machine) {
   return cluster;
 }
 
-Cluster stored_cluster(const Machine& machine) {
-  const std::string root = calibration_root();
-  if (!root.empty()) {
-    try {
-      if (auto calibrated = read_cluster_directory(root + "/" + machine_type(machine))) return *calibrated;
-    } catch (const Error& error) {
-      fail(error.code(), "{}. Run `stretto calibrate` again, or delete the file.", error.what());
-    }
-  }
-  return uncalibrated_cluster(machine);
-}
-
 struct Descriptions {
   std::mutex mutex;
-  std::map<std::string, Cluster> stored;  // by directory
+  std::map<std::string, Cluster> shipped;  // by type of machine
   std::optional<Cluster> job;
 };
 
 Descriptions& descriptions() {
   static auto* all = new Descriptions;
   return *all;
-}
-
-int64_t devices_on_busiest_host(const Distribution& distribution) {
-  std::map<int64_t, int64_t> counts;
-  int64_t most = distribution.hosts->empty() ? distribution.device_count : 1;
-  for (int64_t host : *distribution.hosts) most = std::max(most, ++counts[host]);
-  return most;
 }
 
 // A program for one device needs no more than the size of its memory, and so reads no table.
@@ -132,12 +105,13 @@ Cluster uncalibrated_cluster(const Machine& machine) {
 Cluster local_cluster(const Machine& machine, int64_t devices) {
   Descriptions& all = descriptions();
   const std::lock_guard lock(all.mutex);
-  const std::string directory = calibration_root() + "/" + machine_type(machine);
-  if (!all.stored.contains(directory)) all.stored.emplace(directory, stored_cluster(machine));
-  Cluster cluster = all.stored.at(directory);
+  const std::string type = machine_type(machine);
+  const std::optional<Cluster> stored = stored_calibration(type);
+  if (!stored && !all.shipped.contains(type)) all.shipped.emplace(type, uncalibrated_cluster(machine));
+  Cluster cluster = stored ? *stored : all.shipped.at(type);
   if (cluster.gemm_table_cores == 0) cluster.gemm_table_cores = cluster.device.cores;
   cluster.name = "local";
-  cluster.device.table_key = machine_type(machine);
+  cluster.device.table_key = type;
   cluster.device.cores = std::max<int64_t>(machine.threads / devices, 1);
   cluster.device.cache_bytes = machine.l2_bytes;
   cluster.device.memory_bytes = memory_stats().capacity / devices;
@@ -160,9 +134,8 @@ std::unique_ptr<CostModel> cost_model_for(const Machine& machine, const Module& 
     return cost_model_for(machine, module, without_profile, probe);
   }
   const Distribution& distribution = module.distribution;
-  const Dims& hosts = *distribution.hosts;
   std::optional<Cluster> job;
-  if (std::ranges::adjacent_find(hosts, std::not_equal_to()) != hosts.end()) {
+  if (spans_hosts(distribution)) {
     const std::lock_guard lock(descriptions().mutex);
     job = descriptions().job;
   }

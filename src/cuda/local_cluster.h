@@ -15,7 +15,8 @@ Cluster uncalibrated_cluster(const GpuDescription& gpu);
 // From this type of GPU's calibration, if there is one. It measures nothing. `devices` is how many a host has.
 Cluster local_cluster(const GpuDescription& gpu, int64_t devices = 1);
 
-// The prices of a module that is compiled for that GPU.
+// The prices of a module that is compiled for that GPU. One that spans hosts ignores their calibrations, which may
+// differ.
 std::unique_ptr<CostModel> cost_model_for(const GpuDescription& gpu, const Module& module, const Flags& flags);
 
 }  // namespace stretto::cuda

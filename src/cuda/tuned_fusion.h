@@ -8,6 +8,10 @@
 namespace stretto::cuda {
 
 class Gpu;
+struct GpuDescription;
+
+// The device in the keys of tuning results.
+std::string tuning_device(const GpuDescription& gpu);
 
 struct TuningSite {
   const Flags& flags;

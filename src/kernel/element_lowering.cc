@@ -53,6 +53,7 @@ Element ElementLowering::element(const Instruction& instruction, const Place* pl
 }
 
 Element ElementLowering::compute(const Instruction& instruction, const Place* place) {
+  if (&instruction == given_.first) return given_.second;
   if (instruction.is(Opcode::kParameter)) return load(instruction, *place);
   if (instruction.is(Opcode::kConstant)) return literal_element(builder_.graph(), instruction.literal(), 0);
   if (instruction.is(Opcode::kReshape)) return element(*instruction.operands[0], place);

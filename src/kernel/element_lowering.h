@@ -28,6 +28,9 @@ class ElementLowering {
     return element(instruction, Place{instruction.shape.dims, std::move(index), guard});
   }
 
+  // From now on this stands for the instruction's element, at whatever place.
+  void give(const Instruction& instruction, Element element) { given_ = {&instruction, element}; }
+
   // Where the element at a row-major position of one of the fusion's operands or results is stored.
   Affine stored_position(size_t array, const Affine& position);
 
@@ -67,6 +70,7 @@ class ElementLowering {
   const Instruction& fusion_;
   const Dims& planes_;
   NestBuilder& builder_;
+  std::pair<const Instruction*, Element> given_ = {};
   std::set<Place> places_;
   std::unordered_map<const Place*, std::unordered_map<int, Element>> elements_;
 };

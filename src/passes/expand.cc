@@ -1,6 +1,7 @@
 #include "passes/expand.h"
 
 #include "passes/expand_rules.h"
+#include "passes/mark_tf32.h"
 #include "passes/simplify.h"
 #include "passes/sort_keys.h"
 
@@ -14,11 +15,11 @@ Value widen_narrow_floats(Builder& builder, const Instruction& instruction) {
   return builder.convert(builder.make(instruction.opcode, operands, instruction.attributes), instruction.shape.type);
 }
 
-Replacement expand_instruction(Builder& builder, const Instruction& instruction) {
+Replacement expand_instruction(Builder& builder, const Instruction& instruction, bool keeps_f16) {
   switch (instruction.opcode) {
     case Opcode::kConvolution:
     case Opcode::kDot:
-      return replace_with(expand_contraction(builder, instruction));
+      return replace_with(expand_contraction(builder, instruction, keeps_f16));
     case Opcode::kCumulative:
       return replace_with(expand_cumulative(builder, instruction));
     case Opcode::kRngBitGenerator:
@@ -36,11 +37,11 @@ Replacement expand_instruction(Builder& builder, const Instruction& instruction)
 }
 
 // Most computations have nothing to expand, and asking costs far less than rebuilding them.
-bool needs_expanding(const Computation& computation) {
+bool needs_expanding(const Computation& computation, const Rule& rule) {
   Computation scratch;
   Builder builder(scratch);
   return std::any_of(computation.instructions().begin(), computation.instructions().end(),
-                     [&](const auto& instruction) { return expand_instruction(builder, *instruction).has_value(); });
+                     [&](const auto& instruction) { return rule(builder, *instruction).has_value(); });
 }
 
 void remove_barriers_in(Computation& computation) {
@@ -53,16 +54,26 @@ void remove_barriers_in(Computation& computation) {
   if (changed) computation.remove_dead();
 }
 
-}  // namespace
-
-void expand(Module& module) {
+void expand_all(Module& module, bool keeps_f16) {
+  const Rule rule = [&](Builder& builder, const Instruction& instruction) {
+    return expand_instruction(builder, instruction, keeps_f16);
+  };
   bool changed = false;
   for_each_sequence(*module.entry, [&](Computation& computation) {
     changed |= expand_arg_extrema(computation);
-    if (needs_expanding(computation)) changed |= apply_rule(computation, expand_instruction);
+    if (needs_expanding(computation, rule)) changed |= apply_rule(computation, rule);
   });
   if (changed) simplify(module);
   remove_barriers(module);
+}
+
+}  // namespace
+
+void expand(Module& module) { expand_all(module, false); }
+
+void expand_for_tensor_cores(Module& module) {
+  expand_all(module, true);
+  mark_tf32_dots(*module.entry);
 }
 
 void remove_barriers(Module& module) { for_each_sequence(*module.entry, remove_barriers_in); }

@@ -14,7 +14,10 @@ namespace stretto {
 // `jax.checkpoint` means to compute twice.
 void expand(Module& module);
 
-// Its last step, by itself.
+// The same, but dots and convolutions may also take f16 to f32, and those in TF32 are marked (passes/mark_tf32.h).
+void expand_for_tensor_cores(Module& module);
+
+// Their last step, by itself.
 void remove_barriers(Module& module);
 
 }  // namespace stretto

@@ -15,22 +15,24 @@ Arithmetic wrapping_arithmetic(ElementType operand, ElementType result) {
   return {bytes_suffice ? ElementType::kS8 : ElementType::kS32, ElementType::kS32};
 }
 
-Arithmetic rounding_arithmetic(ElementType operand, ElementType result) {
+Arithmetic rounding_arithmetic(ElementType operand, ElementType result, bool keeps_f16) {
   if (part_type(operand) == ElementType::kF64 || part_type(result) == ElementType::kF64) {
     return {ElementType::kF64, ElementType::kF64};
   }
-  return {operand == ElementType::kBF16 ? operand : ElementType::kF32, ElementType::kF32};
+  const bool is_kept = operand == ElementType::kBF16 || (keeps_f16 && operand == ElementType::kF16);
+  return {is_kept ? operand : ElementType::kF32, ElementType::kF32};
 }
 
 }  // namespace
 
-Value expand_contraction(Builder& builder, const Instruction& contraction) {
+Value expand_contraction(Builder& builder, const Instruction& contraction, bool keeps_f16) {
   Value lhs = contraction.operands[0];
   Value rhs = contraction.operands[1];
   const ElementType operand = lhs->shape.type;
   const ElementType result = contraction.shape.type;
   const bool wraps = !is_inexact(result);
-  const Arithmetic arithmetic = wraps ? wrapping_arithmetic(operand, result) : rounding_arithmetic(operand, result);
+  const Arithmetic arithmetic =
+      wraps ? wrapping_arithmetic(operand, result) : rounding_arithmetic(operand, result, keeps_f16);
   if (arithmetic.operand == operand && arithmetic.sum == result) return nullptr;
 
   const auto contract = [&](Value a, Value b) {

@@ -6,7 +6,7 @@
 namespace stretto {
 
 // A dot or convolution. Null if back ends have its types.
-Value expand_contraction(Builder& builder, const Instruction& contraction);
+Value expand_contraction(Builder& builder, const Instruction& contraction, bool keeps_f16 = false);
 // Null if back ends have its type and body.
 Value expand_cumulative(Builder& builder, const Instruction& cumulative);
 Values expand_random_bits(Builder& builder, const Instruction& generator);

@@ -1,5 +1,6 @@
 #include "passes/fuse.h"
 
+#include "passes/fuse_epilogues.h"
 #include "passes/fuse_loops.h"
 #include "passes/fuse_routines.h"
 #include "passes/in_place.h"
@@ -26,8 +27,10 @@ void fuse(Computation& entry, const std::function<bool(const Instruction&)>& has
   });
   for_each_sequence(entry, [&](Computation& computation) {
     separate_fills(computation);
-    fuse_routines(computation, has_routine);
+    fuse_routines(computation, has_routine, notes.limits.has_epilogues);
+    if (notes.limits.has_epilogues) absorb_conversions(computation);
     fuse_loops(computation, notes.limits);
+    if (notes.limits.has_epilogues && notes.limits.fuses_dots) fuse_epilogues(computation);
     choose_planes(computation, notes.planes);
   });
 }

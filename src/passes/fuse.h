@@ -8,6 +8,8 @@ namespace stretto {
 struct FusionLimits {
   bool fuses_reduces = true;  // with their consumers
   bool fuses_dots = true;     // with any other arithmetic
+  // Whether the back end's dots and convolutions can have epilogues. They then take their conversions in any case.
+  bool has_epilogues = false;
 
   // Whether the instruction, or one in this fusion, must be a kernel that stores its result.
   bool isolates(const Instruction& instruction) const;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ir/builder.h"
 #include "passes/fusibility.h"
+#include "passes/mark_tf32.h"
 #include "passes/views.h"
 
 namespace stretto {
@@ -36,12 +37,13 @@ Instruction* copy_views(Computation& body, const Instruction* source, const Inst
   return body.add(value->with_operands({copy_views(body, source, value->operands[0])}));
 }
 
-Instruction* wrap(Computation& computation, const Instruction& operation, const Instruction* transpose) {
+Instruction* wrap(Computation& computation, const Instruction& operation, const Instruction* transpose,
+                  bool takes_rounding = false) {
   auto body = std::make_unique<Computation>();
   std::vector<Instruction*> sources;
   std::vector<Instruction*> views;
   for (Instruction* operand : operation.operands) {
-    sources.push_back(source_for(operation, operand));
+    sources.push_back(source_for(operation, takes_rounding && is_tf32_dot(operation) ? operand->operands[0] : operand));
     views.push_back(copy_views(*body, sources.back(), operand));
   }
   Instruction* root = body->add(operation.with_operands(views));
@@ -56,11 +58,13 @@ Instruction* wrap(Computation& computation, const Instruction& operation, const 
 
 }  // namespace
 
-void fuse_routines(Computation& computation, const std::function<bool(const Instruction&)>& has_routine) {
+void fuse_routines(Computation& computation, const std::function<bool(const Instruction&)>& has_routine,
+                   bool takes_rounding) {
   const auto users = computation.users();
   const std::unordered_set<const Instruction*> results(computation.results.begin(), computation.results.end());
   const auto is_routine = [&](const Instruction& instruction) {
-    return !is_generated(instruction) && has_routine(instruction);
+    // Whether a dot is short depends on its batch, and the choice of tensor cores must not.
+    return (!is_generated(instruction) || (takes_rounding && is_tf32_dot(instruction))) && has_routine(instruction);
   };
   std::unordered_set<const Instruction*> transposed;
   for (const auto& instruction : computation.instructions()) {
@@ -72,10 +76,10 @@ void fuse_routines(Computation& computation, const std::function<bool(const Inst
   }
   computation.rewrite([&](Instruction& instruction) -> Instruction* {
     if (transposed.contains(&instruction)) return nullptr;
-    if (is_routine(instruction)) return wrap(computation, instruction, nullptr);
+    if (is_routine(instruction)) return wrap(computation, instruction, nullptr, takes_rounding);
     if (instruction.operands.size() != 1) return nullptr;
     Instruction& operand = *instruction.operands[0];
-    if (transposed.contains(&operand)) return wrap(computation, operand, &instruction);
+    if (transposed.contains(&operand)) return wrap(computation, operand, &instruction, takes_rounding);
     if (instruction.is(Opcode::kCopy) && is_stored_transpose(operand)) return wrap(computation, operand, nullptr);
     if (results.contains(&instruction) && is_stored_transpose(instruction))
       return wrap(computation, instruction, nullptr);
@@ -85,23 +89,28 @@ void fuse_routines(Computation& computation, const std::function<bool(const Inst
 }
 
 const Instruction& routine_operation(const Computation& body) {
+  for (const auto& instruction : body.instructions()) {
+    if (is_contraction(*instruction)) return *instruction;
+  }
   const Instruction& root = *body.results[0];
   if (root.is(Opcode::kGetTupleElement)) return *root.operands[0];
-  const Instruction& operand = *root.operands[0];
-  const bool writes_view = root.is(Opcode::kTranspose) && !is_view(operand) && !operand.is(Opcode::kParameter);
-  return writes_view ? operand : root;
+  return root;
+}
+
+Strides operand_strides(const Instruction& operand) {
+  const Instruction& view = operand.is(Opcode::kReducePrecision) ? *operand.operands[0] : operand;
+  const Instruction* parameter = &view;
+  while (!parameter->is(Opcode::kParameter)) parameter = parameter->operands[0];
+  return strides_in(*parameter, view).value();
 }
 
 std::vector<Strides> routine_strides(const Computation& body) {
   const Instruction& operation = routine_operation(body);
   std::vector<Strides> arrays;
-  for (const Instruction* operand : operation.operands) {
-    const Instruction* parameter = operand;
-    while (!parameter->is(Opcode::kParameter)) parameter = parameter->operands[0];
-    arrays.push_back(strides_in(*parameter, *operand).value());
-  }
+  for (const Instruction* operand : operation.operands) arrays.push_back(operand_strides(*operand));
   for (int i = 0; i < operation.shape.result_count(); ++i) {
-    const Instruction& stored = *body.results[i];
+    const Instruction& result = *body.results[i];
+    const Instruction& stored = result.is(Opcode::kConvert) ? *result.operands[0] : result;
     Dims strides = row_major_strides(stored.shape.dims);
     if (stored.is(Opcode::kTranspose) && &stored != &operation)
       strides = pick(strides, inverse_permutation(stored.dimensions()));

@@ -43,6 +43,9 @@ class Tunable {
   virtual const Instruction& instruction() const = 0;
   // All about the device that decides which settings are valid and quick.
   virtual std::string device() const = 0;
+  // False if it is compiled ahead of time. Nothing is then timed, and a result will do whose device starts with
+  // `device`.
+  virtual bool has_device() const { return true; }
   // Without names, so that it is equal for equal kernels of any program.
   virtual std::string text() const = 0;
 

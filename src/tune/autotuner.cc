@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "runtime/trace.h"
@@ -143,14 +144,15 @@ class Autotuner final : public Tuner {
  private:
   // What this process has timed counts only where timing is allowed, so that level 0 depends on its stores alone.
   Outcome decide(const Key& key, const Tunable& kernel) {
-    if (std::optional<Outcome> outcome = from_stores(key, kernel)) return *outcome;
+    if (std::optional<Outcome> outcome = kernel.has_device() ? from_stores(key, kernel) : from_any_device(key, kernel))
+      return *outcome;
     if (flags_.require_stored_tuning) {
       fail(ErrorCode::kNotFound,
            "xla_gpu_require_complete_aot_autotune_results is set, and no tuning result is stored for {}, {}, on '{}'. "
            "Tune the program on such a device first",
            stretto::describe(kernel.instruction()), to_string(kernel.instruction().shape), key.device);
     }
-    if (level_ == 0) return {};
+    if (level_ == 0 || !kernel.has_device()) return {};
     if (updates_directory(flags_)) directory_->check_writable();
 
     const std::lock_guard lock(process_.searching);
@@ -174,6 +176,23 @@ class Autotuner final : public Tuner {
     if (outcome->source == Source::kExecutable && updates_directory(flags_) && !directory_->read(key))
       directory_->write(key, make_result(outcome->measurement.settings, 0));
     return outcome;
+  }
+
+  // Of the devices that would do, the first by name that has a result.
+  std::optional<Outcome> from_any_device(const Key& key, const Tunable& kernel) {
+    if (!stored_devices_) {
+      stored_devices_.emplace();
+      const auto add = [&](const Results& results) {
+        for (const auto& [stored, result] : results) stored_devices_->insert(stored.device);
+      };
+      if (loaded_ != nullptr) add(*loaded_);
+      if (directory_ && is_directory(directory_->path())) add(directory_->contents().results);
+    }
+    for (const std::string& device : *stored_devices_) {
+      if (!device.starts_with(key.device)) continue;
+      if (std::optional<Outcome> outcome = from_stores({device, key.kernel}, kernel)) return outcome;
+    }
+    return std::nullopt;
   }
 
   std::optional<Outcome> accept(const Key& key, const Tunable& kernel, const std::optional<Result>& result,
@@ -216,6 +235,7 @@ class Autotuner final : public Tuner {
   const std::function<void(const Outcome&)> listener_;
   const Results* loaded_ = nullptr;
   std::optional<ResultsDirectory> directory_;
+  std::optional<std::set<std::string>> stored_devices_;
   std::map<Key, Outcome> outcomes_;
   std::string log_;
 };

@@ -57,6 +57,19 @@ bool has_same_bits(const Literal& expected, const Rig::Output& output) {
   return true;
 }
 
+// A library's algorithms add in different orders, and may round their partial sums.
+bool is_close(const Literal& expected, const Rig::Output& output) {
+  constexpr double kTolerance = 0.05;
+  if (!is_inexact(output.shape.type)) return has_same_bits(expected, output);
+  const Literal actual(output.shape, output.data);
+  for (int64_t i = 0, count = part_count(output.shape); i < count; ++i) {
+    const double a = element_value(expected, i), b = element_value(actual, i);
+    if (a == b || (std::isnan(a) && std::isnan(b))) continue;
+    if (!std::isfinite(a - b) || std::abs(a - b) > kTolerance * (std::abs(a) + 1)) return false;
+  }
+  return true;
+}
+
 struct Runner {
   int candidate = 0;
   Settings settings;
@@ -127,9 +140,10 @@ class Search {
   bool passes_first_run(const Runner& runner) {
     if (level_ >= 3) rig_->reset_outputs();
     rig_->run(runner.candidate);
-    if (level_ < 4 || std::ranges::equal(expected_, rig_->outputs(), has_same_bits)) return true;
-    warn("{} gives other bits with {}, which is left out. Please report this fault", describe(kernel_.instruction()),
-         to_string(runner.settings));
+    const bool is_exact = kernel_.has_fixed_bits();
+    if (level_ < 4 || std::ranges::equal(expected_, rig_->outputs(), is_exact ? has_same_bits : is_close)) return true;
+    warn("{} gives other {} with {}, which is left out. Please report this fault", describe(kernel_.instruction()),
+         is_exact ? "bits" : "values", to_string(runner.settings));
     return false;
   }
 

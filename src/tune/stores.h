@@ -22,6 +22,7 @@ class ResultsDirectory {
  public:
   explicit ResultsDirectory(std::string path) : path_(std::move(path)) {}
 
+  const std::string& path() const { return path_; }
   std::string path_of(const Key& key) const;
   // A damaged entry is a miss, with a warning.
   std::optional<Result> read(const Key& key) const;
