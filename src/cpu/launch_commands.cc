@@ -1,30 +1,14 @@
 // What command buffers need to know of launches.
 #include "cpu/launch.h"
+#include "runtime/command_buffer.h"
 
 namespace stretto::cpu {
-namespace {
 
-int count_of(const std::vector<Stage>& stages, std::initializer_list<Opcode> opcodes, bool only_routines) {
-  int count = 0;
-  for (const Stage& stage : stages) {
-    if (only_routines && !stage.routine) continue;
-    for (const auto& instruction : stage.fusion->body().instructions())
-      count += contains(opcodes, instruction->opcode) ? 1 : 0;
-  }
-  return count;
-}
-
-}  // namespace
-
-// The names are those of what would run it on a GPU, where attention is cuDNN's.
 std::vector<std::string_view> TiledLaunch::kinds() const {
-  if (count_of(stages, {Opcode::kConvolution}, true) > 0) return {"CONVOLUTION"};
-  const int dots = count_of(stages, {Opcode::kDot}, true);
-  if (dots > 1) return {"CUBLAS", "CUBLASLT", "CUDNN"};
-  if (dots > 0) return {"CUBLAS", "CUBLASLT"};
-  if (count_of(stages, {Opcode::kDynamicSlice, Opcode::kDynamicUpdateSlice}, false) > 0)
-    return {"FUSION", "DYNAMIC_SLICE_FUSION"};
-  return {"FUSION"};
+  std::vector<const Instruction*> fusions;
+  fusions.reserve(stages.size());
+  for (const Stage& stage : stages) fusions.push_back(stage.fusion);
+  return kinds_of_fusions(fusions);
 }
 
 Command TiledLaunch::command() const {

@@ -8,7 +8,6 @@
 namespace stretto {
 namespace {
 
-constexpr std::string_view kTrack = "Command Buffers";
 // Finding what a step depends on takes time in proportion to this.
 constexpr size_t kMostStepsInPhase = 64;
 
@@ -34,17 +33,6 @@ Command command_of(const Step& step) {
           .seconds = kernel_seconds({.memory_bytes = static_cast<double>(copy->from.bytes)})};
 }
 
-std::vector<Sequence*> sequences_in(const Step& step) {
-  std::vector<Sequence*> inner;
-  if (const auto* loop = std::get_if<LoopStep>(&step)) {
-    if (loop->condition) inner.push_back(loop->condition.get());
-    inner.push_back(loop->body.get());
-  } else if (const auto* branch = std::get_if<BranchStep>(&step)) {
-    for (const auto& sequence : branch->branches) inner.push_back(sequence.get());
-  }
-  return inner;
-}
-
 std::vector<std::string_view> kinds_of(const Step& step) {
   if (const auto* launch = std::get_if<std::unique_ptr<Launch>>(&step)) return (*launch)->kinds();
   if (std::holds_alternative<LoopStep>(step)) return {"WHILE"};
@@ -58,7 +46,8 @@ std::vector<std::string_view> kinds_of(const Step& step) {
 
 class RunFinder {
  public:
-  RunFinder(const WordList& kinds, int least_steps) : kinds_(kinds), least_steps_(std::max(least_steps, 1)) {}
+  RunFinder(const WordList& kinds, int least_steps, const std::function<bool(const Step&)>& can_record)
+      : kinds_(kinds), least_steps_(std::max(least_steps, 1)), can_record_(can_record) {}
 
   // Returns whether all of its steps can be recorded, which a loop or branch needs of those inside it.
   bool visit(Sequence& sequence) {
@@ -70,6 +59,7 @@ class RunFinder {
     for (size_t i = 0; i < sequence.steps.size(); ++i) {
       const Step& step = sequence.steps[i];
       bool is_listed = std::ranges::any_of(kinds_of(step), [&](auto kind) { return contains(kinds_, kind); });
+      if (can_record_) is_listed &= can_record_(step);
       for (Sequence* inner : sequences_in(step)) is_listed &= visit(*inner);
       if (is_listed) continue;
       end_run(i);
@@ -82,6 +72,7 @@ class RunFinder {
  private:
   const WordList& kinds_;
   const size_t least_steps_;
+  const std::function<bool(const Step&)>& can_record_;
   int count_ = 0;
 };
 
@@ -173,7 +164,7 @@ void CommandBuffer::record(const Sequence& sequence) const {
   if (start_ns == 0) return;
   int64_t chains = 0;
   for (const Phase& phase : graph_.phases) chains += phase.pool != nullptr ? std::ssize(phase.bounds) - 1 : 0;
-  trace_event(kTrack,
+  trace_event(kCommandBufferTrack,
               {"Record command buffer",
                start_ns,
                trace_clock_ns(),
@@ -192,7 +183,8 @@ void CommandBuffer::launch(const Sequence& sequence, Slots slots, const RunOptio
     phase.pool == nullptr ? run_chain(0, 0) : phase.pool->parallel_for(std::ssize(phase.bounds) - 1, run_chain);
   }
   if (start_ns != 0)
-    trace_event(kTrack, {"Launch command buffer", start_ns, trace_clock_ns(), {{"number", int64_t{number}}}});
+    trace_event(kCommandBufferTrack,
+                {"Launch command buffer", start_ns, trace_clock_ns(), {{"number", int64_t{number}}}});
 }
 
 void CommandBuffer::replay(size_t first_node, size_t end_node, Slots slots, bool is_observed,
@@ -209,8 +201,37 @@ void CommandBuffer::replay(size_t first_node, size_t end_node, Slots slots, bool
   }
 }
 
-void plan_command_buffers(Sequence& sequence, const WordList& kinds, int least_steps) {
-  if (!kinds.empty()) RunFinder(kinds, least_steps).visit(sequence);
+void plan_command_buffers(Sequence& sequence, const Flags& flags, const std::function<bool(const Step&)>& can_record) {
+  const WordList kinds = flags.recorded_step_kinds();
+  if (!kinds.empty()) RunFinder(kinds, flags.graph_min_size, can_record).visit(sequence);
+}
+
+std::vector<std::string_view> kinds_of_fusions(std::span<const Instruction* const> fusions) {
+  int dots = 0;
+  bool slices = false;
+  for (const Instruction* fusion : fusions) {
+    const bool is_routine = fusion->get<Fusion>().kind == Fusion::Kind::kRoutine;
+    for (const auto& instruction : fusion->body().instructions()) {
+      if (is_routine && instruction->is(Opcode::kConvolution)) return {"CONVOLUTION"};
+      dots += is_routine && instruction->is(Opcode::kDot) ? 1 : 0;
+      slices |= instruction->is(Opcode::kDynamicSlice) || instruction->is(Opcode::kDynamicUpdateSlice);
+    }
+  }
+  if (dots > 1) return {"CUBLAS", "CUBLASLT", "CUDNN"};  // attention
+  if (dots > 0) return {"CUBLAS", "CUBLASLT"};
+  if (slices) return {"FUSION", "DYNAMIC_SLICE_FUSION"};
+  return {"FUSION"};
+}
+
+std::vector<Sequence*> sequences_in(const Step& step) {
+  std::vector<Sequence*> inner;
+  if (const auto* loop = std::get_if<LoopStep>(&step)) {
+    if (loop->condition) inner.push_back(loop->condition.get());
+    inner.push_back(loop->body.get());
+  } else if (const auto* branch = std::get_if<BranchStep>(&step)) {
+    for (const auto& sequence : branch->branches) inner.push_back(sequence.get());
+  }
+  return inner;
 }
 
 }  // namespace stretto

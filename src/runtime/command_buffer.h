@@ -56,7 +56,17 @@ class CommandBuffer {
   mutable Graph graph_;
 };
 
-// Gives a command buffer to each run of at least `least_steps` steps of the listed kinds, also in loops and branches.
-void plan_command_buffers(Sequence& sequence, const WordList& kinds, int least_steps);
+inline constexpr std::string_view kCommandBufferTrack = "Command Buffers";
+
+// Gives a command buffer to each long enough run of steps of the kinds that the flags list, also in loops and branches.
+// `can_record` may rule out more. The buffers are numbered from 0.
+void plan_command_buffers(Sequence& sequence, const Flags& flags,
+                          const std::function<bool(const Step&)>& can_record = nullptr);
+
+// The Launch::kinds of Stretto's own kernels for these fusions. They are the names of what would run them in XLA:GPU.
+std::vector<std::string_view> kinds_of_fusions(std::span<const Instruction* const> fusions);
+
+// A loop's condition and body, or the branches.
+std::vector<Sequence*> sequences_in(const Step& step);
 
 }  // namespace stretto
