@@ -1,1 +1,5 @@
 stretto_library(compiler stretto_reference stretto_overlap stretto_comm stretto_cpu stretto_tune)
+if(STRETTO_LLVM)
+  target_link_libraries(stretto_compiler PUBLIC stretto_cuda)
+  target_compile_definitions(stretto_compiler PRIVATE STRETTO_HAS_CUDA)
+endif()

@@ -51,7 +51,7 @@ Dumps::Dumps(const Flags& flags, std::string_view module_name)
 }
 
 void Dumps::write(std::string_view stage, std::string_view text) const {
-  if (enabled()) write_named(fmt::format("{}.txt", stage), text);
+  write_named(fmt::format("{}.txt", stage), text);
 }
 
 void Dumps::between_passes(std::string_view next, const Module& module) {
@@ -61,6 +61,7 @@ void Dumps::between_passes(std::string_view next, const Module& module) {
 }
 
 void Dumps::write_named(std::string_view suffix, std::string_view text) const {
+  if (!enabled()) return;
   std::string file = fmt::format("module_{:04}.{}.{}", number_, name_, suffix);
   if (file.size() > kLongestFileName) file = fmt::format("module_{:04}.{}", number_, suffix);
   if (directory_ == "-") {

@@ -20,10 +20,10 @@ class Dumps {
   void write(std::string_view stage, const Module& module) const;
   // Writes the module if --xla_dump_hlo_pass_re matches the pass that has just run, or the `next`.
   void between_passes(std::string_view next, const Module& module);
-
- private:
+  // Writes module_NNNN.<name>.<suffix>, if it is enabled.
   void write_named(std::string_view suffix, std::string_view text) const;
 
+ private:
   std::string directory_, name_;
   int number_ = 0;
   std::function<bool(const std::string& pass)> is_wanted_;

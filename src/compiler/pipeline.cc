@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "comm/choose_algorithms.h"
+#include "compiler/back_end.h"
 #include "compiler/dump.h"
 #include "compiler/interpreted_executable.h"
 #include "compiler/target_machine.h"
@@ -16,6 +17,7 @@
 #include "passes/scatter_all_reduces.h"
 #include "passes/simplify.h"
 #include "passes/transpose_partial_sums.h"
+#include "runtime/planned_executable.h"
 #include "spmd/partition.h"
 #include "tune/autotuner.h"
 #include "tune/determinism.h"
@@ -44,15 +46,18 @@ auto with_memory_fallback(Module module, PassTarget target, const Finish& finish
   return finish(std::move(module), target);
 }
 
-}  // namespace
-
-std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code) {
-  if (flags.interprets()) return compile_for(std::nullopt, std::move(module), flags, {});
-  return compile_for(target_machine(flags), std::move(module), flags, stored_code);
+BackEnd cpu_back_end(const cpu::Machine& machine, const Flags& flags) {
+  return {"cpu", false,
+          [&](const Module& module) { return cpu::cost_model_for(machine, module, flags, cpu::Probe::kIgnore); },
+          [&](const CostModel& costs) { return cpu_target(machine, costs); },
+          [&](FusedProgram program, Subnormals subnormals, std::string_view stored_code, Tuner* tuner) {
+            return cpu::make_executable(std::move(program), machine, flags, subnormals, stored_code, tuner);
+          }};
 }
 
-std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module module, const Flags& flags,
-                                        std::string_view stored_code, Tuner* tuner) {
+// With no back end, it is for the interpreter.
+std::unique_ptr<Executable> compile_with(const std::optional<BackEnd>& back_end, Module module, const Flags& flags,
+                                         std::string_view stored_code, Tuner* tuner) {
   const Subnormals subnormals = flags.flushes_subnormals() ? Subnormals::kFlush : Subnormals::kKeep;
   const FloatModeScope mode(subnormals);
   Dumps dumps(flags, module.name);
@@ -60,26 +65,56 @@ std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machi
   dumps.write("before_optimizations", module);
   if (flags.exclude_nondeterministic_ops) tune::require_determinism(*module.entry);
   pass("partition", [&] { partition(module, flags); });
-  if (!machine) return make_interpreted_executable(std::move(module), subnormals);
+  if (!back_end) return make_interpreted_executable(std::move(module), subnormals);
 
   prepare(module, dumps);
-  const std::unique_ptr<CostModel> costs = cpu::cost_model_for(*machine, module, flags, cpu::Probe::kIgnore);
+  const std::unique_ptr<CostModel> costs = back_end->structure_costs(module);
   const std::unique_ptr<Tuner> own_tuner = tuner == nullptr ? tune::make_tuner(flags, stored_code) : nullptr;
   if (own_tuner) tuner = own_tuner.get();
-  auto executable =
-      with_memory_fallback(std::move(module), cpu_target(*machine, *costs), [&](Module form, const PassTarget& target) {
-        FusedProgram program{std::move(form)};
-        optimise(program, target, flags, dumps);
-        dumps.between_passes("pipeline-end", program.module);
-        return cpu::make_executable(std::move(program), *machine, flags, subnormals, stored_code, tuner);
-      });
+  auto executable = with_memory_fallback(std::move(module), back_end->pass_target(*costs),
+                                         [&](Module form, const PassTarget& target) {
+                                           FusedProgram program{std::move(form)};
+                                           optimise(program, target, flags, dumps);
+                                           dumps.between_passes("pipeline-end", program.module);
+                                           return back_end->finish(std::move(program), subnormals, stored_code, tuner);
+                                         });
   if (tuner != nullptr) dumps.write("autotuning", tuner->finish());
 
   if (!dumps.enabled()) return executable;
-  dumps.write("cpu_after_optimizations", executable->describe_schedule());
-  dumps.write("cpu_after_optimizations-buffer-assignment", executable->describe_plan());
-  dumps.write("cpu_after_optimizations-memory-usage-report", executable->describe_memory());
+  const std::string stem = back_end->name + "_after_optimizations";
+  dumps.write(stem, executable->describe_schedule());
+  dumps.write(stem + "-buffer-assignment", executable->describe_plan());
+  dumps.write(stem + "-memory-usage-report", executable->describe_memory());
+  if (!back_end->dumps_code) return executable;
+  for (const auto& [name, ptx] : ptx_files(*executable)) dumps.write_named(name, ptx);
   return executable;
+}
+
+}  // namespace
+
+std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code, Tuner* tuner) {
+  if (flags.interprets()) return compile_for(std::nullopt, std::move(module), flags);
+  if (!uses_gpus(flags)) return compile_for(target_machine(flags), std::move(module), flags, stored_code, tuner);
+  const auto [gpu, description] = target_gpu();
+  return compile_for_gpu(description, std::move(module), flags, stored_code, tuner, &gpu);
+}
+
+std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module module, const Flags& flags,
+                                        std::string_view stored_code, Tuner* tuner) {
+  return compile_with(machine ? std::optional(cpu_back_end(*machine, flags)) : std::nullopt, std::move(module), flags,
+                      stored_code, tuner);
+}
+
+std::unique_ptr<Executable> compile_for_gpu(const cuda::GpuDescription& gpu, Module module, const Flags& flags,
+                                            std::string_view stored_code, Tuner* tuner, cuda::Gpu* live) {
+  return compile_with(cuda_back_end(gpu, live, flags), std::move(module), flags, stored_code, tuner);
+}
+
+std::vector<std::pair<std::string, std::string_view>> ptx_files(const Executable& executable) {
+  std::vector<std::pair<std::string, std::string_view>> files;
+  for (const std::string& ptx : dynamic_cast<const PlannedExecutable&>(executable).objects())
+    files.emplace_back(fmt::format("kernels.{}.ptx", files.size()), ptx);
+  return files;
 }
 
 void prepare(Module& module, Dumps& dumps, bool lacks_constants) {
@@ -102,7 +137,7 @@ void optimise(FusedProgram& program, const PassTarget& target, const Flags& flag
     pass("layout", [&] { lay_out(*module.entry, target.panel_width); });
   }
   pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
-  program.notes.limits = {flags.reduce_broadcast_fusion, flags.fused_gemm};
+  program.notes.limits = {flags.reduce_broadcast_fusion, flags.fused_gemm, target.has_epilogues};
   pass("fusion", [&] { fuse(*module.entry, target.has_routine, program.notes); });
   if (program.prologue) fuse(*program.prologue, target.has_routine, program.notes);
   name_uniquely(*module.entry);

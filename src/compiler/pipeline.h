@@ -16,14 +16,29 @@
 
 namespace stretto {
 
+namespace cuda {
+class Gpu;
+struct GpuDescription;
+}  // namespace cuda
+
 // `stored_code` is empty, or the Executable::stored_code() of the same program and flags, which then saves generating
-// code. It is ignored if it is for another machine.
-std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code = {});
+// code. It is ignored if it is for another machine. The flags choose the interpreter, this machine or its GPUs. A
+// `tuner` takes the place of the one that they ask for.
+std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code = {},
+                                    Tuner* tuner = nullptr);
 
 // For a given machine, which may be another than this one if only the stored code is wanted, or else for the
-// interpreter. A `tuner` takes the place of the one that the flags ask for.
+// interpreter.
 std::unique_ptr<Executable> compile_for(const std::optional<cpu::Machine>& machine, Module module, const Flags& flags,
                                         std::string_view stored_code = {}, Tuner* tuner = nullptr);
+
+// For a given kind of GPU. Kernels are timed only on `live`, which is one of that kind.
+std::unique_ptr<Executable> compile_for_gpu(const cuda::GpuDescription& gpu, Module module, const Flags& flags,
+                                            std::string_view stored_code = {}, Tuner* tuner = nullptr,
+                                            cuda::Gpu* live = nullptr);
+
+// The modules of what was compiled for a GPU, each with the name by which its plan knows it.
+std::vector<std::pair<std::string, std::string_view>> ptx_files(const Executable& executable);
 
 // What the passes know of the devices. `stretto plan` has one for GPUs too.
 struct PassTarget {
@@ -32,6 +47,7 @@ struct PassTarget {
   std::function<bool(const Instruction&)> has_routine;
   PanelWidth panel_width;  // empty if the devices' own libraries choose layouts and the algorithms of collectives
   OverlapOptions overlap;
+  bool has_epilogues = false;  // as in FusionLimits
 };
 
 PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs);

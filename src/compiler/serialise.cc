@@ -5,8 +5,10 @@
 #include "base/error.h"
 #include "base/integers.h"
 #include "base/version.h"
+#include "compiler/back_end.h"
 #include "compiler/target_machine.h"
 #include "cpu/library/machine.h"
+#include "cuda/driver/gpu.h"
 #include "numerics/version.h"
 
 namespace stretto {
@@ -35,14 +37,22 @@ uint64_t word_of(std::string_view bytes) {
   return word;
 }
 
+std::string describe_device(const Flags& flags) {
+  if (uses_gpus(flags)) {
+    const cuda::GpuDescription& gpu = target_gpu().description;
+    return fmt::format("{}, sm_{}, {} multiprocessors", gpu.name, gpu.architecture, gpu.multiprocessors);
+  }
+  const cpu::Machine machine = target_machine(flags);
+  return fmt::format("{}, {} threads, caches {}K and {}K", name_of(machine.isa), machine.threads,
+                     machine.l1_bytes >> 10, machine.l2_bytes >> 10);
+}
+
 }  // namespace
 
 std::string describe_target(const Flags& flags) {
-  const cpu::Machine machine = target_machine(flags);
   const std::string flag_text = code_flags_text(flags);
-  return fmt::format("Stretto {} (build {}, numerics {}; {}, {} threads, caches {}K and {}K){}{}", version(),
-                     build_id(), kNumericsVersion, name_of(machine.isa), machine.threads, machine.l1_bytes >> 10,
-                     machine.l2_bytes >> 10, flag_text.empty() ? "" : " ", flag_text);
+  return fmt::format("Stretto {} (build {}, numerics {}; {}){}{}", version(), build_id(), kNumericsVersion,
+                     describe_device(flags), flag_text.empty() ? "" : " ", flag_text);
 }
 
 std::string serialise(const StoredProgram& program) {

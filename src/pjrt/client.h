@@ -4,6 +4,7 @@
 
 #include "base/flags.h"
 #include "comm/fabric.h"
+#include "compiler/target_machine.h"
 #include "cuda/driver/gpu.h"
 #include "pjrt/abi.h"
 
@@ -41,9 +42,6 @@ struct DeviceHandle {
   std::unique_ptr<cuda::Stream> import_stream;
   std::unique_ptr<Device> runner;  // null if it is another process's
 };
-
-// Whether a client with these flags has GPUs for devices, and whether a program with them runs on one.
-inline bool uses_gpus(const Flags& flags) { return flags.device == "cuda" && !flags.interprets(); }
 
 struct Client {
   // Throws INVALID_ARGUMENT if there is none.

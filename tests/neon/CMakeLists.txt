@@ -14,13 +14,13 @@ if(NOT STRETTO_QEMU OR NOT STRETTO_HAS_LLD OR NOT library MATCHES "^/.*aarch64")
   return()
 endif()
 
-# Adds to `sources` those of a library and of all that it links, apart from the code generator.
+# Adds to `sources` those of a library and of all that it links, apart from the code generators.
 function(gather_sources library)
   get_target_property(own ${library} SOURCES)
   get_target_property(linked ${library} LINK_LIBRARIES)
   list(FILTER own INCLUDE REGEX "\\.cc$")
   list(FILTER linked INCLUDE REGEX "^stretto_")
-  list(REMOVE_ITEM linked stretto_cpu_codegen)
+  list(REMOVE_ITEM linked stretto_cpu_codegen stretto_cuda)
   foreach(other ${linked})
     gather_sources(${other})
   endforeach()

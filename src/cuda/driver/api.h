@@ -66,6 +66,7 @@ enum class CaptureMode : unsigned { kThreadLocal = 1, kRelaxed = 2 };
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventBlockingSync = 1;
 inline constexpr unsigned kEventDisableTiming = 2;
+inline constexpr unsigned kEventRecordExternal = 1;
 inline constexpr unsigned kHostRegisterPortable = 1;
 
 struct GraphUpdateResult {
@@ -111,6 +112,7 @@ struct GraphUpdateResult {
   X(cuEventCreate, Status(CUevent_st** event, unsigned flags)) \
   X(cuEventDestroy_v2, Status(CUevent_st* event)) \
   X(cuEventRecord, Status(CUevent_st* event, CUstream_st* stream)) \
+  X(cuEventRecordWithFlags, Status(CUevent_st* event, CUstream_st* stream, unsigned flags)) \
   X(cuEventQuery, Status(CUevent_st* event)) \
   X(cuEventSynchronize, Status(CUevent_st* event)) \
   X(cuEventElapsedTime, Status(float* milliseconds, CUevent_st* start, CUevent_st* end)) \

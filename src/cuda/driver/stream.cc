@@ -86,6 +86,11 @@ void Stream::mark(Marker& marker) {
   STRETTO_CALL_DRIVER(cuEventRecord, marker.handle_, handle_);
 }
 
+void Stream::mark_in_graph(Marker& marker) {
+  const Gpu::Scope scope(gpu_);
+  STRETTO_CALL_DRIVER(cuEventRecordWithFlags, marker.handle_, handle_, api::kEventRecordExternal);
+}
+
 void Stream::wait_for(const Marker& marker) {
   const Gpu::Scope scope(gpu_);
   STRETTO_CALL_DRIVER(cuStreamWaitEvent, handle_, marker.handle_, 0);

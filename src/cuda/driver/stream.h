@@ -83,6 +83,8 @@ class Stream {
   void fill(std::byte* to, uint32_t word, int64_t words);
 
   void mark(Marker& marker);
+  // While a graph is recorded: each of its launches marks it anew. The marker must outlive the graph.
+  void mark_in_graph(Marker& marker);
   void wait_for(const Marker& marker);
   // Returns when all that was queued has run.
   void finish();

@@ -38,7 +38,8 @@ inline void require(bool condition, Status status, const char* reason) {
 struct Node {
   std::string name;
   Work work;
-  std::string kind;  // which an update of its graph cannot change
+  std::string kind;             // which an update of its graph cannot change
+  CUevent_st* event = nullptr;  // that it records, in place of any work
 };
 
 struct LoadedCode {

@@ -53,6 +53,16 @@ Status cuEventRecord(CUevent_st* event, CUstream_st* stream) {
   });
 }
 
+Status cuEventRecordWithFlags(CUevent_st* event, CUstream_st* stream, unsigned flags) {
+  if (flags == 0) return cuEventRecord(event, stream);
+  return call(__func__, [&](Machine& machine) {
+    require(flags == kEventRecordExternal, Status::kInvalidValue, "unknown flags");
+    require(machine.own_stream(stream).capture.has_value(), kIllegalState, "the stream is not being captured");
+    require(machine.events[event].gpu == stream->gpu, kInvalidHandle, "the event belongs to another context");
+    machine.submit(stream, {.kind = "event", .event = event});
+  });
+}
+
 Status cuEventQuery(CUevent_st* event) {
   return call(__func__, [&](Machine& machine) {
     machine.refuse_in_own_capture();
@@ -125,7 +135,13 @@ Status cuGraphLaunch(CUgraphExec_st* executable, CUstream_st* stream) {
     Machine::refuse_in_capture(machine.own_stream(stream));
     require(machine.executables[executable].gpu == stream->gpu, kInvalidContext, "the graph is of another context");
     if (executable->last_launch) machine.scheduler.wait_in(stream->queue, executable->last_launch);
-    for (const Node& node : executable->nodes) machine.submit(stream, node);
+    for (const Node& node : executable->nodes) {
+      if (node.event == nullptr) {
+        machine.submit(stream, node);
+      } else {
+        machine.events[node.event].moment = machine.scheduler.mark(stream->queue);
+      }
+    }
     executable->last_launch = machine.scheduler.mark(stream->queue);
   });
 }
