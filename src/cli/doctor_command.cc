@@ -14,6 +14,8 @@
 #include "compiler/target_machine.h"
 #include "cost/calibration_store.h"
 #include "cpu/local_cluster.h"
+#include "cuda/driver/driver.h"
+#include "cuda/driver/gpu.h"
 #include "ir/hlo_parser.h"
 #include "numerics/version.h"
 #include "runtime/available_cores.h"
@@ -70,6 +72,19 @@ bool show_or_excuse(std::string_view name, std::string_view excuse, const std::f
   }
 }
 
+std::string describe_gpus(const Flags& flags) {
+  const std::vector<cuda::Gpu*>& gpus = cuda::local_gpus();
+  for (const cuda::Gpu* gpu : gpus) {
+    const cuda::GpuDescription& it = gpu->description();
+    show(fmt::format("GPU {}", gpu->ordinal()),
+         fmt::format("{}, sm_{}, {} multiprocessors, {}", it.name, it.architecture, it.multiprocessors,
+                     bytes_text(it.memory_bytes)));
+  }
+  return fmt::format("{}, {}; the driver is for CUDA {}", gpus.size(),
+                     flags.device == "cuda" ? "in use" : "used only with --stretto_device=cuda",
+                     cuda::version_text(cuda::driver_version()));
+}
+
 void show_machine(const Flags& flags) {
   heading("Machine");
   const cpu::Machine machine = target_machine(flags);
@@ -79,6 +94,7 @@ void show_machine(const Flags& flags) {
   show("caches", fmt::format("{} and {}", bytes_text(machine.l1_bytes), bytes_text(machine.l2_bytes)));
   show("memory", bytes_text(memory_stats().capacity));
   show_or_excuse("network library", "none", network::describe_ucx);
+  show_or_excuse("GPUs", "none", [&] { return describe_gpus(flags); });
 }
 
 void show_flags(const Flags& flags) {

@@ -1,1 +1,1 @@
-stretto_library(job stretto_comm stretto_compiler stretto_network)
+stretto_library(job stretto_comm stretto_compiler stretto_cuda_driver stretto_network)

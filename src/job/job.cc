@@ -10,6 +10,7 @@
 #include "comm/network/ucx_transport.h"
 #include "compiler/target_machine.h"
 #include "cpu/local_cluster.h"
+#include "cuda/driver/pinned_memory.h"
 #include "job/members.h"
 
 namespace stretto::job {
@@ -44,6 +45,7 @@ network::TransportSettings transport_settings(const Members& members, int proces
       .arena_bytes = flags.arena_bytes.value_or(network::default_arena_bytes(members[process].memory_bytes)),
       .timeout_seconds = static_cast<double>(flags.peer_timeout_seconds)};
   for (const Member& member : members) settings.hosts.push_back(member.host);
+  if (flags.device == "cuda") settings.arena = cuda::staging_arena(settings.arena_bytes);
   return settings;
 }
 

@@ -1,4 +1,5 @@
 add_subdirectory(abi)
+add_subdirectory(driver)
 add_subdirectory(emulator)
 add_subdirectory(test_gpu)
 

@@ -1,12 +1,14 @@
 #include "runtime/memory.h"
 
 #include <cstring>
+#include <random>
 #include <set>
 
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
+#include "runtime/memory_pool.h"
 
 namespace stretto {
 namespace {
@@ -67,6 +69,40 @@ TEST(Memory, CacheStaysNearThePeakWhileSizesChange) {
 
 TEST(Memory, RefusesMoreThanTheMachineHas) {
   for (int64_t bytes : {memory_stats().capacity + 1, INT64_MAX}) EXPECT_THROW(Block{bytes}, Error);
+}
+
+TEST(MemoryPool, NeverOverlapsNorPassesItsCapacityAndGivesAllBack) {
+  constexpr int64_t kCapacity = 64 << 20;
+  std::map<std::byte*, Block> segments;
+  const auto get = [&](int64_t bytes) {
+    Block block(bytes);
+    std::byte* start = block.data();
+    return segments.emplace(start, std::move(block)).first->first;
+  };
+  MemoryPool pool({get, [&](std::byte* start) { segments.erase(start); }}, kCapacity);
+  std::map<std::byte*, int64_t> live;
+  std::mt19937_64 random(1);
+  int refusals = 0;
+  for (int i = 0; i < 3000; ++i) {
+    if (!live.empty() && random() % 5 < 2) {
+      pool.release(live.extract(std::next(live.begin(), static_cast<int>(random() % live.size()))).key());
+      continue;
+    }
+    const auto bytes = static_cast<int64_t>(random() % (uint64_t{1} << random() % 25));
+    std::byte* memory = pool.allocate(bytes);
+    refusals += memory == nullptr;
+    if (memory == nullptr) continue;
+    const auto [own, is_new] = live.emplace(memory, bytes);
+    ASSERT_TRUE(is_new && pool.contains({memory, memory + bytes}));
+    ASSERT_TRUE(own == live.begin() || std::prev(own)->first + std::prev(own)->second <= memory);
+    ASSERT_TRUE(std::next(own) == live.end() || memory + bytes <= std::next(own)->first);
+    ASSERT_LE(pool.stats().bytes_in_use + pool.stats().cached_bytes, kCapacity);
+  }
+  EXPECT_GT(refusals, 0);
+  for (const auto& [memory, bytes] : live) pool.release(memory);
+  pool.release(pool.allocate(kCapacity));
+  EXPECT_TRUE(pool.trim());
+  EXPECT_TRUE(segments.empty());
 }
 
 }  // namespace

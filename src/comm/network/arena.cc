@@ -39,10 +39,11 @@ class Arena::Range final : public NetworkBuffer {
   std::span<std::byte> bytes_;
 };
 
-Arena::Arena(UcxContext context, int64_t bytes) : context_(std::move(context)) {
+Arena::Arena(UcxContext context, int64_t bytes, std::shared_ptr<HostArena> pages)
+    : context_(std::move(context)), pages_(std::move(pages)) {
   const int64_t start_ns = trace_clock_ns();
-  pages_.emplace(bytes);
-  if (bytes == 0) return;
+  if (pages_ == nullptr) pages_ = std::make_shared<HostArena>(bytes);
+  if (pages_->memory().empty()) return;
   registration_ = register_memory(context_, pages_->memory());
   pages_->trace_start_up(start_ns);
 }

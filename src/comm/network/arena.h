@@ -1,8 +1,6 @@
 // A host arena that is registered with UCX, from which transfers take their buffers.
 #pragma once
 
-#include <optional>
-
 #include "comm/network/ucx_worker.h"
 #include "comm/transport.h"
 #include "runtime/host_arena.h"
@@ -15,8 +13,8 @@ int64_t default_arena_bytes(int64_t memory_bytes);
 // Any thread may use it. Its buffers keep it alive.
 class Arena : public std::enable_shared_from_this<Arena> {
  public:
-  // Throws RESOURCE_EXHAUSTED, naming the flag, if the machine has no room.
-  Arena(UcxContext context, int64_t bytes);
+  // Maps so many bytes, unless it is given `pages`. Throws RESOURCE_EXHAUSTED, naming the flag, if there is no room.
+  Arena(UcxContext context, int64_t bytes, std::shared_ptr<HostArena> pages);
 
   // Mapped on demand if no free range is long enough.
   std::unique_ptr<NetworkBuffer> allocate(int64_t bytes);
@@ -27,7 +25,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   class Range;
 
   UcxContext context_;
-  std::optional<HostArena> pages_;
+  std::shared_ptr<HostArena> pages_;
   Registration registration_;
 };
 

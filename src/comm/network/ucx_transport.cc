@@ -61,7 +61,7 @@ class Engine final : public UcxTransport, UcxWorker::Observer {
       : settings_(std::move(settings)), beat_(std::min(1.0, settings_.timeout_seconds / 8)) {
     wait_until_running(settings_.interface);
     const UcxContext context = make_ucx_context(settings_.interface);
-    arena_ = std::make_shared<Arena>(context, settings_.arena_bytes);
+    arena_ = std::make_shared<Arena>(context, settings_.arena_bytes, settings_.arena);
     worker_ = std::make_unique<UcxWorker>(context, process_count(), static_cast<Observer&>(*this));
     for (int number = 0; number < process_count(); ++number) {
       if (number != process()) peers_.emplace_back(number, settings_);

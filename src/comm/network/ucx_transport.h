@@ -8,6 +8,10 @@
 #include "comm/network/interface.h"
 #include "comm/transport.h"
 
+namespace stretto {
+class HostArena;
+}
+
 namespace stretto::network {
 
 struct TransportSettings {
@@ -17,6 +21,7 @@ struct TransportSettings {
   Interface interface;
   int64_t arena_bytes = 0;
   double timeout_seconds = 30;
+  std::shared_ptr<HostArena> arena;  // if the process has one already, which takes the place of a new one
 };
 
 // Destroying it, or the process's exit, leaves the job.

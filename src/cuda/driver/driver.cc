@@ -54,8 +54,8 @@ void check_version(const SharedLibrary& library, const char* release) {
     refuse_cuda("the libcuda.so.1 on the library path is the toolkit's stub, not NVIDIA's driver");
   }
   if (version < kOldestVersion) {
-    refuse_cuda(fmt::format("NVIDIA's driver is for CUDA {}.{}, and it needs {} or newer", version / 1000,
-                            version % 1000 / 10, release));
+    refuse_cuda(
+        fmt::format("NVIDIA's driver is for CUDA {}, and it needs {} or newer", version_text(version), release));
   }
 }
 

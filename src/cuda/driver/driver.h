@@ -9,6 +9,9 @@ namespace stretto::cuda {
 const api::Driver& driver();
 // The newest CUDA that it supports, as in 12040 for 12.4.
 int driver_version();
+inline std::string version_text(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
 
 // Throws FAILED_PRECONDITION, as "Stretto cannot use CUDA, because <reason>".
 [[noreturn]] void refuse_cuda(const std::string& reason);

@@ -32,6 +32,9 @@ GpuDescription describe(int device) {
   STRETTO_CALL_DRIVER(cuDeviceTotalMem_v2, &memory_bytes, device);
   // Memory moves data on both edges of its clock.
   const double transfers_per_second = 2e3 * attribute(DeviceAttribute::kMemoryClockKilohertz);
+  const double bytes_per_second = transfers_per_second * attribute(DeviceAttribute::kMemoryBusBits) / 8;
+  // A GPU that shares the host's memory may report no clock or bus for it.
+  constexpr double kSharedMemoryBytesPerSecond = 200e9;
   return {
       .name = name,
       .architecture = 10 * attribute(DeviceAttribute::kCapabilityMajor) + attribute(DeviceAttribute::kCapabilityMinor),
@@ -40,7 +43,7 @@ GpuDescription describe(int device) {
       .l2_bytes = attribute(DeviceAttribute::kL2Bytes),
       .memory_bytes = static_cast<int64_t>(memory_bytes),
       .clock_hertz = 1e3 * attribute(DeviceAttribute::kClockKilohertz),
-      .memory_bytes_per_second = transfers_per_second * attribute(DeviceAttribute::kMemoryBusBits) / 8};
+      .memory_bytes_per_second = bytes_per_second > 0 ? bytes_per_second : kSharedMemoryBytesPerSecond};
 }
 
 MemoryPool::Source memory_of(const Gpu& gpu) {
@@ -97,11 +100,10 @@ struct Gpu::State {
     return *stream;
   }
 
-  // Where this fails, copies pass through the host.
+  // Until this succeeds, copies pass through the host. It may wait for either GPU, so it holds no lock.
   void reach(State& peer) {
     const Scope scope(gpu);
-    const std::lock_guard lock(mutex);
-    if (!tried_peers.insert(peer.device).second) return;
+    if (const std::lock_guard lock(mutex); !tried_peers.insert(peer.device).second) return;
     int can_access = 0;
     STRETTO_CALL_DRIVER(cuDeviceCanAccessPeer, &can_access, device, peer.device);
     if (can_access != 0) driver().cuCtxEnablePeerAccess(peer.context(), 0);

@@ -61,7 +61,7 @@ const std::vector<Gpu*>& local_gpus() { return chosen_once({}); }
 
 void configure_gpus(const Flags& flags, const std::vector<int>& ordinals) {
   for (Gpu* gpu : chosen_once(ordinals)) gpu->limit_memory(flags.memory_limit_bytes);
-  if (flags.arena_bytes) set_arena_bytes(*flags.arena_bytes);
+  if (flags.arena_bytes) staging_arena(*flags.arena_bytes);
 }
 
 }  // namespace stretto::cuda

@@ -14,7 +14,7 @@ namespace stretto::cuda {
 namespace {
 
 // Enough to stage eight transfers at once. Pinning is slow, so more would delay every start.
-std::atomic<int64_t> arena_bytes = 64 << 20;
+constexpr int64_t kDefaultArenaBytes = 64 << 20;
 
 // Copies are right without it, and only slower.
 void register_with_driver(std::span<std::byte> memory) {
@@ -29,7 +29,7 @@ void register_with_driver(std::span<std::byte> memory) {
 class PinnedMemory {
  public:
   explicit PinnedMemory(int64_t start_ns)
-      : arena_(arena_bytes),
+      : arena_(*staging_arena(kDefaultArenaBytes)),
         overflow_({std::bind_front(&PinnedMemory::map, this), std::bind_front(&PinnedMemory::unmap, this)},
                   memory_stats().capacity) {
     register_with_driver(arena_.memory());
@@ -51,27 +51,28 @@ class PinnedMemory {
  private:
   std::byte* map(int64_t bytes) {
     const int64_t start_ns = trace_clock_ns();
-    Block block;
+    std::unique_ptr<HostArena> segment;
     try {
-      block = Block(bytes);
+      segment = std::make_unique<HostArena>(bytes);
     } catch (const Error&) {
       return nullptr;
     }
-    std::byte* start = block.data();
-    register_with_driver({start, start + bytes});
-    blocks_.emplace(start, std::move(block));
+    std::byte* start = segment->memory().data();
+    register_with_driver(segment->memory());
+    segments_.emplace(start, std::move(segment));
     arena_.trace_overflow(start_ns, bytes);
     return start;
   }
 
   void unmap(std::byte* start) {
     driver().cuMemHostUnregister(start);
-    blocks_.erase(start);
+    segments_.erase(start);
   }
 
-  HostArena arena_;
+  HostArena& arena_;
   MemoryPool overflow_;
-  std::map<std::byte*, Block> blocks_;  // the pool's segments, under its lock
+  // The pool's, under its lock. Like the arena, they are whole pages that a fork does not share.
+  std::map<std::byte*, std::unique_ptr<HostArena>> segments_;
 };
 
 // Never destroyed, since arrays may be freed while the process exits.
@@ -79,7 +80,10 @@ std::atomic<PinnedMemory*> instance = nullptr;
 
 }  // namespace
 
-void set_arena_bytes(int64_t bytes) { arena_bytes = bytes; }
+const std::shared_ptr<HostArena>& staging_arena(int64_t bytes) {
+  static const auto* arena = new std::shared_ptr<HostArena>(std::make_shared<HostArena>(bytes));
+  return *arena;
+}
 
 std::shared_ptr<std::byte> allocate_pinned_memory(const Gpu& gpu, int64_t bytes) {
   check_capacity(bytes);

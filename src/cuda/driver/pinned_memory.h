@@ -5,12 +5,16 @@
 #include <memory>
 #include <span>
 
+namespace stretto {
+class HostArena;
+}
+
 namespace stretto::cuda {
 
 class Gpu;
 
-// It has no effect once the arena has been made, by the first allocation.
-void set_arena_bytes(int64_t bytes);
+// The first call makes it, with that size. The network may take its buffers from it too.
+const std::shared_ptr<HostArena>& staging_arena(int64_t bytes);
 
 // Uninitialised, and aligned as a Block is. No copy may be unfinished when it is let go.
 std::shared_ptr<std::byte> allocate_pinned_memory(const Gpu& gpu, int64_t bytes);

@@ -1,0 +1,2 @@
+stretto_test(cuda_driver stretto_cuda_driver on_test_gpu)
+add_dependencies(cuda_driver_test test_cuda)
