@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/small_array.h"
+#include "cuda/codegen/address_lists.h"
 #include "cuda/gpu_processor.h"
 #include "cuda/libraries/library_calls.h"
 #include "ir/own_targets.h"
@@ -143,7 +144,9 @@ class LaunchPlanner final : public KernelPlanner {
       if (std::optional<FusionPlan> call = plan_library_call(instruction, site.target, site.flags, knobs)) return call;
     }
     if (!instruction.is(Opcode::kFusion)) return std::nullopt;
-    return plan_fusion(instruction, planes_of(instruction), site.target, knobs);
+    std::optional<FusionPlan> plan = plan_fusion(instruction, planes_of(instruction), site.target, knobs);
+    if (plan) list_surplus_addresses(*plan, instruction.operands.size() + instruction.shape.result_count());
+    return plan;
   }
 
   void note_overwrites(int task) {

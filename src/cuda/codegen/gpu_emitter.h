@@ -16,6 +16,7 @@ class GpuEmitter : public Emitter {
   llvm::Function* emit_kernel(const std::string& name, const KernelCode& code);
 
   const std::vector<Value*>& arrays() const { return arrays_; }
+  void replace_arrays(std::vector<Value*> arrays) { arrays_ = std::move(arrays); }
   Value* thread();
   Value* block(int axis = 0);
 
