@@ -14,20 +14,6 @@ namespace {
                [=]([[maybe_unused]] uint64_t a, [[maybe_unused]] uint64_t b, [[maybe_unused]] uint64_t c, \
                    [[maybe_unused]] uint64_t d) -> uint64_t { return expression; })
 
-// Registers keep garbage above a value's width, so each use cuts it off.
-struct Width {
-  int bits;
-  bool is_signed;
-
-  int64_t operator()(uint64_t value) const {
-    const uint64_t top = value << (64 - bits);
-    return is_signed ? static_cast<int64_t>(top) >> (64 - bits) : static_cast<int64_t>(top >> (64 - bits));
-  }
-  __int128 exact(uint64_t value) const {
-    return is_signed ? __int128{(*this)(value)} : __int128{static_cast<uint64_t>((*this)(value))};
-  }
-};
-
 uint64_t low_bits(uint64_t count) { return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1; }
 
 uint64_t permute(uint64_t bytes, uint64_t selectors) {
@@ -42,7 +28,7 @@ uint64_t permute(uint64_t bytes, uint64_t selectors) {
 uint64_t extract_field(Width width, uint64_t value, int position, int length) {
   if (length == 0) return 0;
   const auto shifted = static_cast<uint64_t>(width.exact(value) >> std::min(position, 127));
-  return Width{std::min(length, 64), width.is_signed}(shifted);
+  return Width(std::min(length, 64), width.sign != 0)(shifted);
 }
 
 uint64_t insert_field(uint64_t field, uint64_t base, int position, int length) {
@@ -52,7 +38,7 @@ uint64_t insert_field(uint64_t field, uint64_t base, int position, int length) {
 }
 
 bool decode_bitwise(Instruction& instruction, std::string_view name, Type type) {
-  const Width width{type.bits, type.kind == 's'};
+  const Width width(type);
   const auto count = [](uint64_t value) { return static_cast<uint32_t>(value); };
   const auto pair = [](uint64_t low, uint64_t high) { return high << 32 | (low & 0xffffffff); };
   if (name == "and") return STRETTO_LANES(a & b);
@@ -61,7 +47,8 @@ bool decode_bitwise(Instruction& instruction, std::string_view name, Type type) 
   if (name == "not") return STRETTO_LANES(~a);
   if (name == "selp") return STRETTO_LANES((c & 1) != 0 ? a : b);
   if (name == "shl") return STRETTO_LANES(count(b) >= 64 ? 0 : a << count(b));
-  if (name == "shr") return STRETTO_LANES(width.exact(a) >> std::min(count(b), 127U));
+  if (name == "shr" && type.kind == 's') return STRETTO_LANES(width(a) >> std::min(count(b), 63U));
+  if (name == "shr") return STRETTO_LANES(count(b) >= 64 ? 0 : (a & width.mask) >> count(b));
   if (name == "popc") return STRETTO_LANES(std::popcount<uint64_t>(width(a)));
   if (name == "clz") return STRETTO_LANES(width.bits - std::bit_width<uint64_t>(width(a)));
   if (name == "bfe") return STRETTO_LANES(extract_field(width, a, b & 0xff, c & 0xff));
@@ -75,18 +62,20 @@ bool decode_bitwise(Instruction& instruction, std::string_view name, Type type) 
 
 bool decode_integer(Instruction& instruction, std::string_view name, Type type) {
   if (instruction.has("sat") || instruction.has("cc") || instruction.has("relu")) return false;
-  const Width width{type.bits, type.kind == 's'};
+  const Width width(type);
   const bool adds = name == "mad";
   if (name == "add") return STRETTO_LANES(a + b);
   if (name == "sub") return STRETTO_LANES(a - b);
   if (name == "neg") return STRETTO_LANES(-a);
   if (name == "abs") return STRETTO_LANES(width(a) < 0 ? -a : a);
-  if (name == "min") return STRETTO_LANES(width.exact(a) < width.exact(b) ? a : b);
-  if (name == "max") return STRETTO_LANES(width.exact(a) > width.exact(b) ? a : b);
+  if (name == "min") return STRETTO_LANES(width.rank(a) < width.rank(b) ? a : b);
+  if (name == "max") return STRETTO_LANES(width.rank(a) > width.rank(b) ? a : b);
   if (name == "div") return STRETTO_LANES(width(b) == 0 ? -1 : width.exact(a) / width.exact(b));
   if (name == "rem") return STRETTO_LANES(width(b) == 0 ? -1 : width.exact(a) % width.exact(b));
   if (name != "mul" && !adds) return false;
   if (!instruction.has("hi")) return STRETTO_LANES(static_cast<uint64_t>(width(a)) * width(b) + (adds ? c : 0));
+  if (type.bits < 64)
+    return STRETTO_LANES((static_cast<uint64_t>(width(a)) * width(b) >> width.bits) + (adds ? c : 0));
   return STRETTO_LANES((static_cast<unsigned __int128>(width.exact(a)) * width.exact(b) >> width.bits) +
                        (adds ? c : 0));
 }
@@ -101,8 +90,8 @@ T extreme(T a, T b, bool is_maximum, bool keeps_nan) {
 template <typename T>
 bool decode_real(Instruction& instruction, std::string_view name) {
   const bool flushes = instruction.has("ftz"), is_maximum = name == "max", keeps_nan = instruction.has("NaN");
-  const auto mode = [=](T value) -> T {
-    if constexpr (sizeof(T) == 4) return flushes ? flushed(value) : value;
+  const auto mode = [kept = subnormal_bits_to_keep(flushes)](T value) -> T {
+    if constexpr (sizeof(T) == 4) return flushed(value, kept);
     return value;
   };
   const auto in = [=](uint64_t bits) { return mode(from_bits<T>(bits)); };
@@ -128,7 +117,8 @@ enum Outcome { kBelow = 1, kEqual = 2, kAbove = 4, kUnordered = 8 };
 
 template <typename T>
 int outcome_of(T a, T b) {
-  return a < b ? kBelow : a == b ? kEqual : a > b ? kAbove : kUnordered;
+  const int ordered = (a < b) * kBelow | (a == b) * kEqual | (a > b) * kAbove;
+  return ordered == 0 ? kUnordered : ordered;
 }
 
 bool decode_comparison(Instruction& instruction, Type type) {
@@ -139,13 +129,16 @@ bool decode_comparison(Instruction& instruction, Type type) {
   if (instruction.operands.size() != 3 || instruction.operands[0].registers.size() != 1) return false;
   const std::string_view word = instruction.words[1];
   const int test = word.ends_with('u') ? kTests.at(word.substr(0, 2)) | kUnordered : kTests.at(word);
-  if (type.kind == 'f' || type.kind == 'h') {
-    const bool flushes = instruction.has("ftz") && type.bits == 32;
-    const auto in = [=](uint64_t bits) { return flushes ? flushed(from_bits<float>(bits)) : value_of(bits, type); };
+  if (type.kind == 'f' && type.bits == 32) {
+    const auto in = [kept = subnormal_bits_to_keep(instruction.has("ftz"))](uint64_t bits) {
+      return flushed(from_bits<float>(bits), kept);
+    };
     return STRETTO_LANES((outcome_of(in(a), in(b)) & test) != 0);
   }
-  const Width width{type.bits, type.kind == 's'};
-  return STRETTO_LANES((outcome_of(width.exact(a), width.exact(b)) & test) != 0);
+  if (type.kind == 'f' || type.kind == 'h')
+    return STRETTO_LANES((outcome_of(value_of(a, type), value_of(b, type)) & test) != 0);
+  const Width width(type);
+  return STRETTO_LANES((outcome_of(width.rank(a), width.rank(b)) & test) != 0);
 }
 
 #undef STRETTO_LANES

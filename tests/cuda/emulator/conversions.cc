@@ -11,11 +11,6 @@ namespace {
 bool is_real(Type type) { return type.kind == 'f' || type.kind == 'h' || type.kind == 't'; }
 ElementType half_type(Type type) { return type.kind == 'h' ? ElementType::kBF16 : ElementType::kF16; }
 
-uint64_t extended(uint64_t bits, Type type) {
-  const int unused = 64 - type.bits;
-  return type.kind == 's' ? static_cast<int64_t>(bits << unused) >> unused : bits << unused >> unused;
-}
-
 template <typename Number>
 uint64_t bits_of(Number value, Type type) {
   if (type.bits == 16) return encode_float(static_cast<double>(value), half_type(type));
@@ -26,9 +21,10 @@ uint64_t bits_of(Number value, Type type) {
 uint64_t integer_of(double value, Type type) {
   const bool is_signed = type.kind == 's';
   if (std::isnan(value)) return type.bits == 64 ? uint64_t{1} << 63 : 0;
-  if (value >= std::ldexp(1.0, type.bits - is_signed)) return ~uint64_t{0} >> (64 - type.bits + is_signed);
+  const double half_range = static_cast<double>(uint64_t{1} << (type.bits - 1));
+  if (value >= (is_signed ? half_range : 2 * half_range)) return ~uint64_t{0} >> (64 - type.bits + is_signed);
   if (!is_signed) return static_cast<uint64_t>(std::max(value, 0.0));
-  return static_cast<int64_t>(std::max(value, -std::ldexp(1.0, type.bits - 1)));
+  return static_cast<int64_t>(std::max(value, -half_range));
 }
 
 // To nearest, with ties away from zero.
@@ -40,10 +36,10 @@ bool decode_cvt(Instruction& instruction) {
   if (to.kind == 't')
     return instruction.has("rna") && set_lanewise(instruction, [](uint64_t a, auto...) { return tf32_of(a); });
   if (!is_real(from)) {
+    const Width source(from), target(to);
+    if (!is_real(to)) return set_lanewise(instruction, [=](uint64_t a, auto...) { return target(source(a)); });
     return set_lanewise(instruction, [=](uint64_t a, auto...) {
-      const uint64_t value = extended(a, from);
-      if (!is_real(to)) return extended(value, to);
-      return from.kind == 's' ? bits_of(static_cast<int64_t>(value), to) : bits_of(value, to);
+      return from.kind == 's' ? bits_of(source(a), to) : bits_of(a & source.mask, to);
     });
   }
   double (*whole)(double) = [](double value) { return value; };
@@ -72,10 +68,10 @@ void decode_mov(Instruction& instruction) {
   }
   const int bits = instruction.types.at(0).bits;
   instruction.run = [=](Warp& warp, Mask lanes) {
-    const Type part{'b', bits / static_cast<int>(from.size())};
+    const Width part(bits / static_cast<int>(from.size()), false);
     for_each_lane(lanes, [&](int lane) {
       uint64_t whole = 0;
-      for (size_t i = 0; i < from.size(); ++i) whole |= extended(warp.registers[from[i]][lane], part) << i * part.bits;
+      for (size_t i = 0; i < from.size(); ++i) whole |= (warp.registers[from[i]][lane] & part.mask) << i * part.bits;
       for (size_t i = 0; i < to.size(); ++i) warp.registers[to[i]][lane] = whole >> i * bits / to.size();
     });
   };

@@ -91,6 +91,14 @@ class Activation {
       const Mask lanes = chosen_lanes(instruction, path.lanes);
       ++warp_.block.counts.instructions;
       if (lanes == 0) continue;
+      if (instruction.flow == kPlain) {
+        instruction.run(warp_, lanes);
+        continue;
+      }
+      if (instruction.flow == kBranch && lanes == path.lanes && paths_.empty()) {
+        path.position = instruction.target - 1;
+        continue;
+      }
       if (instruction.flow == kBarrier || (instruction.flow == kWholeWarp && lacks_members(instruction, lanes))) {
         add({path.position + 1, path.lanes & ~lanes});
         return add({path.position, lanes, true});
@@ -150,8 +158,8 @@ class GridRunner {
   GridRunner(const Program& program, const Function& kernel, const Launch& launch)
       : block_{program, kernel, launch}, threads_(static_cast<int>(volume_of(launch.block))), random_(launch.seed) {
     block_.shared.resize(kernel.signature.static_shared_bytes + launch.dynamic_shared_bytes);
-    block_.reads.resize(block_.shared.size());
-    block_.writes.resize(block_.shared.size());
+    block_.reads.resize((block_.shared.size() >> kernel.grain_bits) + 1);
+    block_.writes.resize(block_.reads.size());
     const auto count = static_cast<int>(ceil_div(threads_, kLanes));
     warps_.reserve(count);
     for (int number = 0; number < count; ++number) {
@@ -187,7 +195,7 @@ class GridRunner {
     }
     while (!running.empty()) run_to_barrier(running);
     for (Warp& warp : warps_) {
-      for (const PendingCopy& copy : warp.copies) std::fill_n(&block_.writes[copy.target], copy.bytes, Touch());
+      for (const PendingCopy& copy : warp.copies) set_writer(block_, copy, Touch());
       warp.copies.clear();
     }
   }

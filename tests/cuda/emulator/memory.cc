@@ -26,8 +26,10 @@ bool is_unordered(const Touch& touch, const Warp& warp, int thread) {
 void record_shared(Warp& warp, int lane, uint64_t offset, uint32_t bytes, bool writes) {
   Block& block = warp.block;
   const int thread = warp.number * kLanes + lane;
-  for (uint64_t at = offset; at < offset + bytes; ++at) {
-    Touch &read = block.reads[at], &written = block.writes[at];
+  const int grain_bits = block.kernel.grain_bits;
+  for (uint64_t at = offset; at < offset + bytes; at += 1 << grain_bits) {
+    Touch &read = block.reads[at >> grain_bits], &written = block.writes[at >> grain_bits];
+    if (!writes && read.block_epoch == block.epoch && (read.thread & Touch::kSeveralWarps) != 0) continue;
     if (written.block_epoch == kInFlight)
       fail(ErrorCode::kInternal, "shared byte {} is the target of a cp.async that has not been waited for", at);
     if (is_unordered(written, warp, thread) || (writes && is_unordered(read, warp, thread))) {
@@ -82,33 +84,59 @@ void count_traffic(Warp& warp, const Operand& address, Mask lanes, uint32_t byte
     const uint64_t sector = address_in(warp, address, lane) / kSectorBytes;
     if (end == sectors.begin() || end[-1] != sector) *end++ = sector;
   });
-  std::sort(sectors.begin(), end);
+  if (!std::is_sorted(sectors.begin(), end)) std::sort(sectors.begin(), end);
   warp.block.counts.global_sectors += std::unique(sectors.begin(), end) - sectors.begin();
   warp.block.counts.global_bytes += int64_t{bytes} * std::popcount(lanes);
 }
 
+using Places = std::array<std::byte*, kLanes>;
+
+// Lanes whose bytes follow each other, or are the same, are checked as one access.
+void find_global(Warp& warp, const Operand& address, Mask lanes, uint32_t bytes, bool writes, Places& places) {
+  while (lanes != 0) {
+    const uint64_t first = address_in(warp, address, std::countr_zero(lanes));
+    if ((first & (bytes - 1)) != 0) fail(ErrorCode::kInternal, "misaligned: {} bytes at {:#x}", bytes, first);
+    const Mask before = lanes;
+    uint64_t last = first;
+    for (; lanes != 0; lanes &= lanes - 1) {
+      const uint64_t next = address_in(warp, address, std::countr_zero(lanes));
+      if (next != last && next != last + bytes) break;
+      last = next;
+    }
+    std::byte* data = global_bytes(warp.block, first, last - first + bytes, writes);
+    for_each_lane(before & ~lanes, [&](int lane) { places[lane] = data + (address_in(warp, address, lane) - first); });
+  }
+}
+
+template <typename Element>
 void decode_transfer(Instruction& instruction, bool writes) {
   const Operand address = instruction.operands.at(writes ? 0 : 1);
   const std::vector<int> values = instruction.operands.at(writes ? 1 : 0).registers;
-  const Type type = instruction.types.at(0);
+  const Width width(instruction.types.at(0));
   const Space space = space_of(instruction);
-  const auto bytes = static_cast<uint32_t>(values.size() * type.bytes());
+  const auto bytes = static_cast<uint32_t>(values.size() * sizeof(Element));
   instruction.run = [=](Warp& warp, Mask lanes) {
-    if (space == Space::kGlobal) count_traffic(warp, address, lanes, bytes);
-    for_each_lane(lanes, [&](int lane) {
-      std::byte* data = access(warp, lane, space, address_in(warp, address, lane), bytes, writes);
-      for (const int number : values) {
-        uint64_t& value = warp.registers[number][lane];
-        if (writes) {
-          std::memcpy(data, &value, type.bytes());
-        } else {
-          value = 0;
-          std::memcpy(&value, data, type.bytes());
-          if (type.kind == 's') value = static_cast<int64_t>(value << (64 - type.bits)) >> (64 - type.bits);
-        }
-        data += type.bytes();
-      }
-    });
+    Places places;
+    if (space == Space::kGlobal) {
+      count_traffic(warp, address, lanes, bytes);
+      find_global(warp, address, lanes, bytes, writes, places);
+    } else if (const uint64_t at = address_in(warp, address, 0); space == Space::kParameter && at < kCallParameters) {
+      places.fill(access(warp, 0, space, at, bytes, writes));
+    } else {
+      for_each_lane(lanes, [&](int lane) {
+        places[lane] = access(warp, lane, space, address_in(warp, address, lane), bytes, writes);
+      });
+    }
+    for (size_t i = 0; i < values.size(); ++i) {
+      Register& value = warp.registers[values[i]];
+      for_each_lane(lanes, [&](int lane) {
+        auto element = static_cast<Element>(value[lane]);
+        std::byte* place = places[lane] + i * sizeof element;
+        if (writes) return void(std::memcpy(place, &element, sizeof element));
+        std::memcpy(&element, place, sizeof element);
+        value[lane] = width(element);
+      });
+    }
   };
 }
 
@@ -160,14 +188,14 @@ void start_copy(Warp& warp, int lane, const std::vector<Operand>& operands) {
       access(warp, lane, Space::kShared, address_in(warp, operands[0], lane), bytes, true) - block.shared.data();
   PendingCopy copy{lane, warp.committed_groups[lane], static_cast<uint32_t>(target), bytes};
   if (read > 0) std::memcpy(copy.data.data(), global_bytes(block, source, read, false), read);
-  std::fill_n(&block.writes[target], bytes, Touch{kInFlight});
+  set_writer(block, copy, Touch{kInFlight});
   warp.copies.push_back(copy);
 }
 
 void finish_copies(Warp& warp, Mask lanes, uint32_t groups_left) {
   std::erase_if(warp.copies, [&](const PendingCopy& copy) {
     if ((lanes >> copy.lane & 1) == 0 || copy.group + groups_left >= warp.committed_groups[copy.lane]) return false;
-    std::fill_n(&warp.block.writes[copy.target], copy.bytes, Touch());
+    set_writer(warp.block, copy, Touch());
     record_shared(warp, copy.lane, copy.target, copy.bytes, true);
     std::memcpy(&warp.block.shared[copy.target], copy.data.data(), copy.bytes);
     return true;
@@ -192,7 +220,7 @@ void decode_async_copy(Instruction& instruction) {
 
 std::byte* access(Warp& warp, int lane, Space space, uint64_t address, uint32_t bytes, bool writes) {
   Block& block = warp.block;
-  if (address % bytes != 0) fail(ErrorCode::kInternal, "misaligned: {} bytes at {:#x}", bytes, address);
+  if ((address & (bytes - 1)) != 0) fail(ErrorCode::kInternal, "misaligned: {} bytes at {:#x}", bytes, address);
   if (space == Space::kGeneric && address / kSharedWindow == 1) space = Space::kShared;
   if (space == Space::kGeneric && address / kSharedWindow == 2) space = Space::kLocal;
   if (space == Space::kGeneric || space == Space::kGlobal) return global_bytes(block, address, bytes, writes);
@@ -211,10 +239,21 @@ std::byte* access(Warp& warp, int lane, Space space, uint64_t address, uint32_t 
   return &warp.locals[lane * block.kernel.local_bytes + offset];
 }
 
+int shared_grain_bits(const Instruction& instruction) {
+  const std::string_view name = instruction.words[0];
+  if (name == "cp") return instruction.has("ca") ? 2 : 4;
+  if (space_of(instruction) != Space::kShared || name == "ldmatrix") return 4;
+  if (name != "ld" && name != "st") return 0;
+  const size_t count = instruction.operands.at(name == "st" ? 1 : 0).registers.size();
+  return std::countr_zero(count * instruction.types.at(0).bytes());
+}
+
 bool decode_memory(Instruction& instruction) {
   const std::string_view name = instruction.words[0];
   if (name == "ld" || name == "st") {
-    decode_transfer(instruction, name == "st");
+    constexpr std::array kByWidth = {decode_transfer<uint8_t>, decode_transfer<uint16_t>, decode_transfer<uint32_t>,
+                                     decode_transfer<uint64_t>};
+    kByWidth.at(std::countr_zero<unsigned>(instruction.types.at(0).bytes()))(instruction, name == "st");
   } else if (name == "cp" && !instruction.has("bulk")) {
     decode_async_copy(instruction);
   } else if (name == "membar" || name == "fence" || name == "prefetch") {

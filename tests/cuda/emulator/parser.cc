@@ -324,6 +324,7 @@ class Parser {
     for (; tokens_.peek() != ";"; tokens_.accept(",")) instruction.operands.push_back(operand());
     instruction.text = {opcode.begin(), tokens_.peek().begin()};
     decode(instruction);
+    function_->grain_bits = std::min(function_->grain_bits, shared_grain_bits(instruction));
     tokens_.expect(";");
     function_->code.push_back(std::move(instruction));
   }

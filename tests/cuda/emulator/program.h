@@ -77,6 +77,7 @@ struct Function {
   int registers = kFixedRegisters;
   std::map<uint64_t, int> literals;  // their registers, by value
   uint32_t local_bytes = 0;
+  int grain_bits = 4;  // no access to shared memory is smaller than this power of two
   std::vector<Instruction> code;
 };
 
@@ -88,6 +89,9 @@ struct Program {
 };
 
 void parse(Program& program);
+
+// Of the smallest access to shared memory that the instruction may make.
+int shared_grain_bits(const Instruction& instruction);
 
 // Each sets `run`, and returns false if the opcode is not one of its own.
 bool decode_arithmetic(Instruction& instruction);

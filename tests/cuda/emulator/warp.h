@@ -1,6 +1,7 @@
 // The state of a running block, as instructions see it.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -11,7 +12,7 @@ namespace stretto::ptx {
 constexpr Mask kAllLanes = ~Mask{0};
 constexpr std::byte kGarbage{0xfb};
 
-// The last thread to read or write a byte of shared memory, and when.
+// The last thread to read or write a grain of shared memory, and when.
 struct Touch {
   static constexpr uint16_t kSeveralInWarp = 1 << 14, kSeveralWarps = 1 << 15;
   uint32_t block_epoch = 0;
@@ -25,7 +26,7 @@ struct Block {
   const Launch& launch;
   uint32_t epoch = 0;  // counts barriers and blocks
   std::vector<std::byte> shared;
-  std::vector<Touch> reads, writes;
+  std::vector<Touch> reads, writes;  // by grain
   Region last_region;
   Counts counts;
 };
@@ -36,6 +37,10 @@ struct PendingCopy {
   uint32_t group = 0, target = 0, bytes = 0;
   std::array<std::byte, 16> data = {};
 };
+
+inline void set_writer(Block& block, const PendingCopy& copy, Touch touch) {
+  std::fill_n(&block.writes[copy.target >> block.kernel.grain_bits], copy.bytes >> block.kernel.grain_bits, touch);
+}
 
 struct Warp {
   Block& block;
@@ -79,9 +84,34 @@ uint64_t to_bits(T value) {
   }
 }
 
-inline float flushed(float value) {
+inline uint32_t subnormal_bits_to_keep(bool flushes) { return flushes ? 0x80000000 : 0xffffffff; }
+
+inline float flushed(float value, uint32_t kept = subnormal_bits_to_keep(true)) {
   const auto bits = std::bit_cast<uint32_t>(value);
-  return std::bit_cast<float>((bits & 0x7f800000) == 0 ? bits & 0x80000000 : bits);
+  return std::bit_cast<float>((bits & 0x7f800000) == 0 ? bits & kept : bits);
+}
+
+// Registers keep garbage above a value's width, so each use cuts it off. It has no branches, so that lanes vectorise.
+struct Width {
+  Width(int bits, bool is_signed)
+      : bits(bits), mask(~uint64_t{0} >> (64 - bits)), sign(uint64_t{is_signed} << (bits - 1)) {}
+  explicit Width(Type type) : Width(type.bits, type.kind == 's') {}
+
+  int64_t operator()(uint64_t value) const { return static_cast<int64_t>(((value & mask) ^ sign) - sign); }
+  // In the same order as the values.
+  uint64_t rank(uint64_t value) const { return (value & mask) ^ sign; }
+  __int128 exact(uint64_t value) const { return sign != 0 ? __int128{(*this)(value)} : __int128{value & mask}; }
+
+  int bits;
+  uint64_t mask, sign;
+};
+
+inline void assign(Register& target, const Register& values, Mask lanes) {
+  if (lanes == kAllLanes) {
+    target = values;
+  } else {
+    for_each_lane(lanes, [&](int lane) { target[lane] = values[lane]; });
+  }
 }
 
 // Has the instruction set its first operand to `compute` of the bits of the next four, as far as there are any.
@@ -93,12 +123,7 @@ bool set_lanewise(Instruction& instruction, Compute compute) {
     const Register *r = warp.registers, &a = r[at[1]], &b = r[at[2]], &c = r[at[3]], &d = r[at[4]];
     Register result;
     for (int i = 0; i < kLanes; ++i) result[i] = compute(a[i], b[i], c[i], d[i]);
-    Register& target = warp.registers[at[0]];
-    if (lanes == kAllLanes) {
-      target = result;
-    } else {
-      for_each_lane(lanes, [&](int lane) { target[lane] = result[lane]; });
-    }
+    assign(warp.registers[at[0]], result, lanes);
   };
   return true;
 }
