@@ -16,7 +16,7 @@ constexpr uint64_t kAddress = 1 << 20;
 
 // In `body`, %t is the thread and %own the address of its word in `words`; its word of `tile` is at %mine. The thread's
 // word starts in %r0, and is stored from there.
-std::vector<uint32_t> run(const std::string& body, std::vector<uint32_t> words) {
+std::vector<uint32_t> run(const std::string& body, std::vector<uint32_t> words, uint32_t blocks = 1) {
   const Module module(R"(
     .version 8.0
     .target sm_80
@@ -35,8 +35,9 @@ std::vector<uint32_t> run(const std::string& body, std::vector<uint32_t> words) 
   uint64_t address = kAddress;
   void* const parameters[] = {&address};
   const auto count = static_cast<uint32_t>(words.size());
-  const Region region{kAddress, 4 * count, reinterpret_cast<std::byte*>(words.data())};
-  module.run("kernel", {.block = {count, 1, 1},
+  const Region region{kAddress, 4 * count, reinterpret_cast<std::byte*>(words.data()), true};
+  module.run("kernel", {.grid = {blocks, 1, 1},
+                        .block = {count, 1, 1},
                         .dynamic_shared_bytes = 4 * count,
                         .parameters = pack_parameters(*module.signature("kernel"), parameters),
                         .memory = [&](uint64_t) { return region; }});
@@ -117,6 +118,8 @@ TEST(Emulator, FindsFaults) {
       {write + barrier + read + write, "a barrier is missing"},
       {copy + "cp.async.wait_group 1;" + barrier + read, "has not been waited for"},
       {copy + barrier + "cp.async.wait_group 0;" + read, "cp.async|a barrier is missing"},
+      {"ld.global.u32 %r0, [%d0];", "a barrier is missing.*global"},
+      {barrier + "st.global.u32 [%d0], %t;", "a barrier is missing.*global"},
       {"ld.global.u32 %r0, [%own+4];", "out of bounds"},
       {"st.shared.u32 [%mine+-4], %r0;", "out of bounds"},
       {"ld.global.v2.u32 {%r0, %r1}, [%own];", "misaligned"},
@@ -130,6 +133,8 @@ TEST(Emulator, FindsFaults) {
     const auto attempt = [&, &body = body] { run(body, identity); };
     EXPECT_THAT(attempt, ThrowsMessage<Error>(testing::ContainsRegex(message))) << body;
   }
+  EXPECT_THAT(run("ld.global.u32 %r0, [%d0+8];" + barrier, identity), testing::Each(2));
+  EXPECT_THAT([&] { run(barrier, identity, 2); }, ThrowsMessage<Error>(testing::HasSubstr("blocks race")));
 }
 
 }  // namespace

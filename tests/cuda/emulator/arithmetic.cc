@@ -74,8 +74,7 @@ bool decode_integer(Instruction& instruction, std::string_view name, Type type) 
   if (name == "rem") return STRETTO_LANES(width(b) == 0 ? -1 : width.exact(a) % width.exact(b));
   if (name != "mul" && !adds) return false;
   if (!instruction.has("hi")) return STRETTO_LANES(static_cast<uint64_t>(width(a)) * width(b) + (adds ? c : 0));
-  if (type.bits < 64)
-    return STRETTO_LANES((static_cast<uint64_t>(width(a)) * width(b) >> width.bits) + (adds ? c : 0));
+  if (type.bits < 64) return STRETTO_LANES((static_cast<uint64_t>(width(a)) * width(b) >> width.bits) + (adds ? c : 0));
   return STRETTO_LANES((static_cast<unsigned __int128>(width.exact(a)) * width.exact(b) >> width.bits) +
                        (adds ? c : 0));
 }

@@ -187,6 +187,7 @@ class GridRunner {
  private:
   void run_block(const std::array<uint32_t, 3>& place) {
     std::ranges::fill(block_.shared, kGarbage);
+    block_.first_epoch = block_.epoch + 1;
     std::vector<Activation*> running;
     for (Activation& activation : activations_) {
       for (int axis = 0; axis < 3; ++axis) activation[kBlock + axis].fill(place[axis]);

@@ -1,7 +1,8 @@
 // Runs PTX on the host, thread by thread as a GPU would, and throws where a GPU's result would be undefined:
 //
 //   - an access that is out of bounds or misaligned;
-//   - two threads that touch a byte of shared memory, one to write, with no barrier between them;
+//   - two threads that touch a byte of shared memory, one to write, with no barrier between them. The same goes
+//     for the regions of global memory that ask for it, where nothing orders the threads of different blocks;
 //   - a barrier, shuffle or matrix instruction that not all of its threads reach;
 //   - arithmetic that may differ between machines: approximate, contractible, or atomic on floats.
 //
@@ -23,6 +24,7 @@ namespace stretto::ptx {
 struct Region {
   uint64_t address = 0, bytes = 0;
   std::byte* data = nullptr;
+  bool finds_races = false;  // among the threads of a launch, which costs time
 };
 
 struct Launch {

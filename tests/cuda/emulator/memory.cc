@@ -8,41 +8,11 @@ namespace stretto::ptx {
 namespace {
 
 constexpr uint64_t kSectorBytes = 32;
-// As the writer of bytes that a cp.async has yet to fill, which no barrier makes safe.
-constexpr uint32_t kInFlight = ~uint32_t{0};
 
 void require_within(uint64_t offset, uint32_t bytes, uint64_t size, const char* space) {
   if (offset < size && bytes <= size - offset) return;
   fail(ErrorCode::kInternal, "out of bounds: {} bytes at {} of {} bytes of {} memory", bytes,
        static_cast<int64_t>(offset), size, space);
-}
-
-bool is_unordered(const Touch& touch, const Warp& warp, int thread) {
-  if (touch.block_epoch != warp.block.epoch || touch.thread == thread) return false;
-  const bool is_own_warp = (touch.thread & ~Touch::kSeveralInWarp) / kLanes == warp.number;
-  return !is_own_warp || touch.warp_epoch == warp.epoch;
-}
-
-void record_shared(Warp& warp, int lane, uint64_t offset, uint32_t bytes, bool writes) {
-  Block& block = warp.block;
-  const int thread = warp.number * kLanes + lane;
-  const int grain_bits = block.kernel.grain_bits;
-  for (uint64_t at = offset; at < offset + bytes; at += 1 << grain_bits) {
-    Touch &read = block.reads[at >> grain_bits], &written = block.writes[at >> grain_bits];
-    if (!writes && read.block_epoch == block.epoch && (read.thread & Touch::kSeveralWarps) != 0) continue;
-    if (written.block_epoch == kInFlight)
-      fail(ErrorCode::kInternal, "shared byte {} is the target of a cp.async that has not been waited for", at);
-    if (is_unordered(written, warp, thread) || (writes && is_unordered(read, warp, thread))) {
-      fail(ErrorCode::kInternal, "a barrier is missing: thread {} {} shared byte {}, which another has just used",
-           thread, writes ? "writes" : "reads", at);
-    }
-    Touch now{block.epoch, warp.epoch, static_cast<uint16_t>(thread)};
-    if (!writes && is_unordered(read, warp, thread)) {
-      now.thread |=
-          (read.thread & ~Touch::kSeveralInWarp) / kLanes == warp.number ? Touch::kSeveralInWarp : Touch::kSeveralWarps;
-    }
-    (writes ? written : read) = now;
-  }
 }
 
 uint64_t shared_offset(const Block& block, uint64_t address, uint32_t bytes) {
@@ -92,7 +62,8 @@ void count_traffic(Warp& warp, const Operand& address, Mask lanes, uint32_t byte
 using Places = std::array<std::byte*, kLanes>;
 
 // Lanes whose bytes follow each other, or are the same, are checked as one access.
-void find_global(Warp& warp, const Operand& address, Mask lanes, uint32_t bytes, bool writes, Places& places) {
+void find_global(Warp& warp, const Operand& address, Mask lanes, uint32_t bytes, uint32_t element_bytes, bool writes,
+                 Places& places) {
   while (lanes != 0) {
     const uint64_t first = address_in(warp, address, std::countr_zero(lanes));
     if ((first & (bytes - 1)) != 0) fail(ErrorCode::kInternal, "misaligned: {} bytes at {:#x}", bytes, first);
@@ -105,6 +76,10 @@ void find_global(Warp& warp, const Operand& address, Mask lanes, uint32_t bytes,
     }
     std::byte* data = global_bytes(warp.block, first, last - first + bytes, writes);
     for_each_lane(before & ~lanes, [&](int lane) { places[lane] = data + (address_in(warp, address, lane) - first); });
+    if (first >= kModuleWindow || !warp.block.last_region.finds_races) continue;
+    for_each_lane(before & ~lanes, [&](int lane) {
+      record_global(warp, lane, address_in(warp, address, lane), bytes, element_bytes, writes);
+    });
   }
 }
 
@@ -119,7 +94,7 @@ void decode_transfer(Instruction& instruction, bool writes) {
     Places places;
     if (space == Space::kGlobal) {
       count_traffic(warp, address, lanes, bytes);
-      find_global(warp, address, lanes, bytes, writes, places);
+      find_global(warp, address, lanes, bytes, sizeof(Element), writes, places);
     } else if (const uint64_t at = address_in(warp, address, 0); space == Space::kParameter && at < kCallParameters) {
       places.fill(access(warp, 0, space, at, bytes, writes));
     } else {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <unordered_map>
 
 #include "cuda/emulator/program.h"
 
@@ -12,12 +13,21 @@ namespace stretto::ptx {
 constexpr Mask kAllLanes = ~Mask{0};
 constexpr std::byte kGarbage{0xfb};
 
-// The last thread to read or write a grain of shared memory, and when.
+// The last thread to read or write a grain of memory, and when.
 struct Touch {
   static constexpr uint16_t kSeveralInWarp = 1 << 14, kSeveralWarps = 1 << 15;
   uint32_t block_epoch = 0;
   uint16_t warp_epoch = 0;
   uint16_t thread = 0;
+};
+
+// As the writer of bytes that a cp.async has yet to fill, which no barrier makes safe.
+constexpr uint32_t kInFlight = ~uint32_t{0};
+
+// Of global memory, where an element is known by its first byte.
+struct TouchedPage {
+  static constexpr uint64_t kBytes = 1024;
+  std::array<Touch, kBytes> reads, writes;
 };
 
 struct Block {
@@ -27,6 +37,9 @@ struct Block {
   uint32_t epoch = 0;  // counts barriers and blocks
   std::vector<std::byte> shared;
   std::vector<Touch> reads, writes;  // by grain
+  uint32_t first_epoch = 0;          // of the present block
+  std::unordered_map<uint64_t, TouchedPage> pages;
+  std::pair<uint64_t, TouchedPage*> last_page = {};
   Region last_region;
   Counts counts;
 };
@@ -53,6 +66,10 @@ struct Warp {
 };
 
 enum class Space : uint8_t { kGeneric, kGlobal, kShared, kLocal, kParameter };
+
+// Each throws if another thread has used the bytes, one of the two to write, and nothing orders them.
+void record_shared(Warp& warp, int lane, uint64_t offset, uint32_t bytes, bool writes);
+void record_global(Warp& warp, int lane, uint64_t address, uint32_t bytes, uint32_t element_bytes, bool writes);
 
 // The host's address of the bytes, once the access has been checked.
 std::byte* access(Warp& warp, int lane, Space space, uint64_t address, uint32_t bytes, bool writes);

@@ -38,11 +38,13 @@ void require_within_limits(const CUfunc_st& function, const ptx::Launch& launch)
           "the function has not opted in to that much dynamic shared memory");
 }
 
-void run_kernel(const CUfunc_st& function, ptx::Launch launch, Operation& operation) {
+void run_kernel(const CUfunc_st& function, ptx::Launch launch, bool finds_races, Operation& operation) {
   if (function.code->is_unloaded) fail(ErrorCode::kInternal, "its module has been unloaded");
   launch.memory = [&](uint64_t address) {
     operation.memory.reach(operation.gpu(), address, 1);
-    return operation.memory.find(address)->region;
+    ptx::Region region = operation.memory.find(address)->region;
+    region.finds_races = finds_races;
+    return region;
   };
   launch.on_access = [&](uint64_t address, uint64_t bytes, bool writes) {
     operation.footprint.add(address, bytes, writes);
@@ -113,8 +115,8 @@ Status cuLaunchKernel(CUfunc_st* function, unsigned grid_x, unsigned grid_y, uns
                              .parameters = ptx::pack_parameters(signature_of(*function), parameters),
                              .seed = hash_combine(machine.settings.seed, ++machine.launches)};
     require_within_limits(*function, launch);
-    Work work = [kernel = *function, launch](Turn& turn) {
-      run_kernel(kernel, launch, static_cast<Operation&>(turn));
+    Work work = [kernel = *function, launch, races = machine.settings.races != 0](Turn& turn) {
+      run_kernel(kernel, launch, races, static_cast<Operation&>(turn));
       return true;
     };
     machine.submit(stream, {"kernel " + function->name, std::move(work), "a kernel"});

@@ -13,6 +13,7 @@ Settings settings_from_environment() {
                                      {"VERSION", &settings.version},
                                      {"PEERS", &settings.peers},
                                      {"SEED", &settings.seed},
+                                     {"RACES", &settings.races},
                                      {"PATIENCE", &settings.patience}}) {
     if (const char* text = variable(name)) *number = std::stoll(text);
   }

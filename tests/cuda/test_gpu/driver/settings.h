@@ -13,6 +13,7 @@ struct Settings {
   int64_t version = 13000;            // of the driver
   int64_t peers = 1;                  // whether GPUs can reach each other's memory
   int64_t seed = 0;
+  int64_t races = 0;       // whether to look for races among the threads of a kernel in global memory too
   int64_t patience = 120;  // seconds that a wait may see no progress
   // FUNCTION:N:STATUS makes the Nth call of the function, counted from 1, return that status.
   std::string fail;
