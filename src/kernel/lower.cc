@@ -1,6 +1,7 @@
 #include "kernel/lower.h"
 
 #include <bit>
+#include <utility>
 
 #include "base/error.h"
 #include "kernel/element_lowering.h"
@@ -42,8 +43,8 @@ std::vector<Scalar> scalars_of(const std::vector<Element>& elements) {
 
 class FusionLowering {
  public:
-  FusionLowering(const Instruction& fusion, const Dims& planes, int threads)
-      : fusion_(fusion), results_(fusion.body().results), planes_(planes), threads_(threads) {}
+  FusionLowering(const Instruction& fusion, const Dims& planes, int threads, std::optional<int64_t> subtrees)
+      : fusion_(fusion), results_(fusion.body().results), planes_(planes), threads_(threads), subtrees_(subtrees) {}
 
   Kernel run() {
     const Instruction& first = *(results_[0]->is(Opcode::kGetTupleElement) ? results_[0]->operands[0] : results_[0]);
@@ -263,6 +264,7 @@ class FusionLowering {
     const int64_t terms = term_count(leader);
     const int64_t results = leader.shape.result(0).elements();
     if (!leader.is(Opcode::kReduce) || !tree_combiner(leader.body())) return 1;
+    if (subtrees_) return *subtrees_;
     int64_t cost = 0;
     for (const auto& instruction : fusion_.body().instructions()) {
       if (is_elementwise(instruction->opcode)) cost += element_cost(*instruction);
@@ -366,13 +368,26 @@ class FusionLowering {
   const std::vector<Instruction*>& results_;
   const Dims& planes_;
   const int threads_;
+  const std::optional<int64_t> subtrees_;
   Kernel kernel_;
 };
 
 }  // namespace
 
-Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int threads) {
-  return FusionLowering(fusion, planes, threads).run();
+Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int threads, std::optional<int64_t> subtrees) {
+  return FusionLowering(fusion, planes, threads, subtrees).run();
+}
+
+std::set<int64_t> leaf_lengths(const Dims& bounds, int depth) {
+  std::set<int64_t> lengths;
+  for (size_t i = 1; i < bounds.size(); ++i) lengths.insert(bounds[i] - bounds[i - 1]);
+  for (int level = 0; level < depth; ++level) {
+    for (int64_t length : std::exchange(lengths, {})) {
+      const int64_t left = length > kLeafTerms ? first_half(length) : length;
+      lengths.insert({left, length - left});
+    }
+  }
+  return lengths;
 }
 
 }  // namespace stretto

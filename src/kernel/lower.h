@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "ir/graph.h"
 #include "kernel/nest.h"
@@ -16,7 +17,11 @@ struct Kernel {
 };
 
 // Turns a loop or unrolled fusion into nests. A long reduction with few results is cut into subtrees, which a second
-// nest adds up. `planes` is empty, or as in passes/planes.h.
-Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int threads);
+// nest adds up: as many as suit the threads, or else `subtrees`, a power of two up to the tree's leaves. `planes` is
+// empty, or as in passes/planes.h.
+Kernel lower_fusion(const Instruction& fusion, const Dims& planes, int threads, std::optional<int64_t> subtrees = {});
+
+// The lengths of the parts that subtrees with these bounds have, `depth` levels further down.
+std::set<int64_t> leaf_lengths(const Dims& bounds, int depth);
 
 }  // namespace stretto

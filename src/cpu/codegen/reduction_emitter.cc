@@ -3,17 +3,15 @@
 #include "cpu/codegen/reduction_emitter.h"
 
 #include <numeric>
-#include <set>
-#include <utility>
 
+#include "kernel/emit/reduction_state.h"
+#include "kernel/lower.h"
 #include "numerics/sum_order.h"
 
 namespace stretto::cpu {
 namespace {
 
 using llvm::Value;
-// A value for each accumulator.
-using State = std::vector<Value*>;
 
 class ReductionEmitter {
  public:
@@ -24,15 +22,8 @@ class ReductionEmitter {
         values_(values),
         variables_(nest.variables_that(Variable::Role::kReduced)),
         along_terms_(contains(variables_, plan.vector_variable)),
-        width_(plan.width) {
-    for (size_t i = 1; i < bounds().size(); ++i) lengths_.insert(bounds()[i] - bounds()[i - 1]);
-    for (int level = 0; level < reduction_.depth; ++level) {
-      for (int64_t length : std::exchange(lengths_, {})) {
-        const int64_t left = length > kLeafTerms ? first_half(length) : length;
-        lengths_.insert({left, length - left});
-      }
-    }
-  }
+        width_(plan.width),
+        lengths_(leaf_lengths(reduction_.bounds, reduction_.depth)) {}
 
   void run() {
     const State totals = tree();
@@ -42,51 +33,10 @@ class ReductionEmitter {
   }
 
  private:
-  // Room on the stack for `count` states of the present width.
-  class Cells {
-   public:
-    Cells(Emitter& emitter, const State& model, int64_t count) : e_(emitter) {
-      for (const Value* value : model) {
-        types_.push_back(value->getType());
-        slots_.push_back(e_.stack_slot(llvm::ArrayType::get(value->getType(), count)));
-      }
-    }
-    State load(Value* cell) const {
-      State state;
-      for (size_t i = 0; i < slots_.size(); ++i)
-        state.push_back(e_.CreateAlignedLoad(types_[i], address(i, cell), llvm::Align(1)));
-      return state;
-    }
-    void store(Value* cell, const State& state) const {
-      for (size_t i = 0; i < slots_.size(); ++i) e_.CreateAlignedStore(state[i], address(i, cell), llvm::Align(1));
-    }
-
-   private:
-    Value* address(size_t i, Value* cell) const { return e_.CreateGEP(types_[i], slots_[i], cell); }
-
-    Emitter& e_;
-    std::vector<llvm::Type*> types_;
-    std::vector<Value*> slots_;
-  };
-
   const Dims& bounds() const { return reduction_.bounds; }
 
-  State state_of(int32_t Accumulator::* field) {
-    State state;
-    for (const Accumulator& accumulator : reduction_.accumulators)
-      state.push_back(values_.widened(values_.value(accumulator.*field)));
-    return state;
-  }
-
-  State combine(const State& lhs, const State& rhs) {
-    const ValueEmitter::Scope scope(values_);
-    values_.set_width(lanes_of(lhs[0]));
-    for (size_t i = 0; i < lhs.size(); ++i) {
-      values_.assign(reduction_.accumulators[i].lhs, lhs[i]);
-      values_.assign(reduction_.accumulators[i].rhs, rhs[i]);
-    }
-    return state_of(&Accumulator::combined);
-  }
+  State state_of(int32_t Accumulator::* field) { return stretto::state_of(values_, reduction_, field); }
+  State combine(const State& lhs, const State& rhs) { return stretto::combine(values_, reduction_, lhs, rhs); }
 
   // Leaves are taken in order. Each joins the finished subtrees to its left, one for each low bit set in its number.
   State tree() {
@@ -272,7 +222,7 @@ class ReductionEmitter {
   const std::vector<int> variables_;
   const bool along_terms_;
   const int width_;
-  std::set<int64_t> lengths_;  // of the leaves
+  const std::set<int64_t> lengths_;  // of the leaves
   Value* const zero_ = e_.int64(0);
 };
 
