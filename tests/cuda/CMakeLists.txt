@@ -3,7 +3,7 @@ add_subdirectory(driver)
 add_subdirectory(emulator)
 add_subdirectory(test_gpu)
 
-add_library(cuda_support STATIC kernel_harness.cc)
+add_library(cuda_support STATIC candidates.cc kernel_harness.cc)
 target_link_libraries(cuda_support PUBLIC ptx_emulator random_support stretto_cuda_codegen)
 
 stretto_test(cuda cuda_support)

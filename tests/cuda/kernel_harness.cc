@@ -44,34 +44,8 @@ class Checker {
  public:
   Checker(ptx::Counts* counts, std::vector<std::string>* on_host) : counts_(counts), on_host_(on_host) {}
 
-  std::vector<Literal> run(const Computation& computation, const std::vector<Literal>& arguments) {
-    std::vector<std::vector<Literal>> values;
-    for (const auto& instruction : computation.instructions()) {
-      if (instruction->is(Opcode::kParameter)) {
-        values.push_back({arguments[instruction->position()]});
-      } else if (instruction->is(Opcode::kGetTupleElement)) {
-        values.push_back({values[instruction->operands[0]->id][instruction->position()]});
-      } else {
-        std::vector<Literal> operands;
-        for (const Instruction* operand : instruction->operands) operands.push_back(values[operand->id][0]);
-        values.push_back(interpret_instruction(*instruction, operands));
-        check(*instruction, operands, values.back());
-      }
-    }
-    std::vector<Literal> results;
-    for (const Instruction* result : computation.results) results.push_back(values[result->id][0]);
-    return results;
-  }
-
- private:
-  void check(const Instruction& instruction, const std::vector<Literal>& operands,
-             const std::vector<Literal>& expected) {
-    if (instruction.is(Opcode::kWhile) && run(instruction.body(0), operands)[0].integer_at(0) != 0)
-      run(instruction.body(1), operands);
-    if (instruction.is(Opcode::kConditional)) {
-      for (const auto& branch : instruction.bodies) run(*branch, {operands.begin() + 1, operands.end()});
-    }
-    if (!instruction.is(Opcode::kFusion)) return;
+  void operator()(const Instruction& instruction, const std::vector<Literal>& operands,
+                  const std::vector<Literal>& expected) const {
     const std::optional<FusionPlan> plan = plan_fusion(instruction, {}, kExactTarget);
     if (!plan) {
       if (on_host_ != nullptr) on_host_->push_back(describe(*instruction.body().results[0]));
@@ -90,6 +64,7 @@ class Checker {
     }
   }
 
+ private:
   ptx::Counts* counts_;
   std::vector<std::string>* on_host_;
 };
@@ -110,7 +85,7 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
   const auto memory = [&](uint64_t address) {
     const auto array = static_cast<int>(address >> kAddressShift) - 1;
     if (array < 0 || array >= arrays.size()) return ptx::Region();
-    return ptx::Region{address_of(array), arrays[array].size(), arrays[array].data()};
+    return ptx::Region{address_of(array), arrays[array].size(), arrays[array].data(), array >= operands.size()};
   };
 
   std::vector<NamedKernel> kernels;
@@ -146,12 +121,39 @@ void fuse_for_gpu(Module& module) {
   fuse(*module.entry, has_routine, notes);
 }
 
+std::vector<Literal> for_each_fusion(const Computation& computation, const std::vector<Literal>& arguments,
+                                     const FusionVisitor& visit) {
+  std::vector<std::vector<Literal>> values;
+  for (const auto& instruction : computation.instructions()) {
+    if (instruction->is(Opcode::kParameter)) {
+      values.push_back({arguments[instruction->position()]});
+      continue;
+    }
+    if (instruction->is(Opcode::kGetTupleElement)) {
+      values.push_back({values[instruction->operands[0]->id][instruction->position()]});
+      continue;
+    }
+    std::vector<Literal> operands;
+    for (const Instruction* operand : instruction->operands) operands.push_back(values[operand->id][0]);
+    values.push_back(interpret_instruction(*instruction, operands));
+    if (instruction->is(Opcode::kFusion)) visit(*instruction, operands, values.back());
+    if (instruction->is(Opcode::kWhile) && for_each_fusion(instruction->body(0), operands, visit)[0].integer_at(0) != 0)
+      for_each_fusion(instruction->body(1), operands, visit);
+    if (!instruction->is(Opcode::kConditional)) continue;
+    for (const auto& branch : instruction->bodies)
+      for_each_fusion(*branch, {operands.begin() + 1, operands.end()}, visit);
+  }
+  std::vector<Literal> results;
+  for (const Instruction* result : computation.results) results.push_back(values[result->id][0]);
+  return results;
+}
+
 std::string fault_of_kernels(Module module, const std::vector<Literal>& arguments, ptx::Counts* counts,
                              std::vector<std::string>* on_host) {
   const FloatModeScope mode(Subnormals::kKeep);
   try {
     fuse_for_gpu(module);
-    Checker(counts, on_host).run(*module.entry, arguments);
+    for_each_fusion(*module.entry, arguments, Checker(counts, on_host));
     return "";
   } catch (const Error& error) {
     return error.what();

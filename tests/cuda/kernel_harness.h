@@ -20,7 +20,13 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
 
 void fuse_for_gpu(Module& module);
 
-// Where the kernels of some fusion differ from the interpreter, or nothing. Loops and branches are entered once.
+using FusionVisitor = std::function<void(const Instruction& fusion, const std::vector<Literal>& operands,
+                                         const std::vector<Literal>& results)>;
+// Interprets the computation, and returns its results. Each fusion is visited once, those of loops and branches too.
+std::vector<Literal> for_each_fusion(const Computation& computation, const std::vector<Literal>& arguments,
+                                     const FusionVisitor& visit);
+
+// Where the kernels of some fusion differ from the interpreter, or nothing.
 // `counts` is added to, and `on_host` gets the operations that have no kernels.
 std::string fault_of_kernels(Module module, const std::vector<Literal>& arguments, ptx::Counts* counts = nullptr,
                              std::vector<std::string>* on_host = nullptr);

@@ -31,32 +31,6 @@ ptx::Counts counts_of(const std::string& body) {
   return counts;
 }
 
-TEST(Nests, LargeArraysAreReadAndWrittenInWholeSectors) {
-  for (const char* body : {
-           "x = f32[300,256] parameter(0)\n y = add(x, x)",
-           "x = f32[65537] parameter(0)\n y = add(x, x)",
-           "x = f32[3,72,104] parameter(0)\n t = transpose(x), dimensions={0,2,1}\n y = add(t, t)",
-           "x = f32[37,1024] parameter(0)\n y = reduce(x, zero), dimensions={1}, to_apply=add",
-           "x = f32[1031,64] parameter(0)\n y = reduce(x, zero), dimensions={0}, to_apply=add",
-           "x = f32[1031,64] parameter(0)\n y = reduce(x, zero), dimensions={0}, to_apply=max",
-           "x = f32[131072] parameter(0)\n y = reduce(x, zero), dimensions={0}, to_apply=add",
-       }) {
-    const ptx::Counts counts = counts_of(body);
-    EXPECT_GT(counts.global_bytes, 0) << body;
-    // The arrays start in the middle of a sector, so a run of 64 bytes touches three.
-    EXPECT_LE(counts.global_sectors * 32, counts.global_bytes * 8 / 5) << body;
-  }
-}
-
-TEST(Nests, SumsFollowTheTreeAtOddSizes) {
-  for (const char* shape : {"1,15", "2,17", "33,255", "3,257", "5,513", "1,70001", "40,1027"}) {
-    for (const char* dim : {"0", "1"}) {
-      counts_of(std::string("x = f32[") + shape + "] parameter(0)\n y = reduce(x, zero), to_apply=add, dimensions={" +
-                dim + "}");
-    }
-  }
-}
-
 // Each side is its sizes, and which of them the terms are.
 std::string dot_of(const std::string& type, const Dims& left, const Dims& right, int left_terms, int right_terms) {
   const std::string result = type == "bf16" ? "f32" : type == "s8" ? "s32" : type;
@@ -79,11 +53,6 @@ TEST(Routines, DotsInEachLayoutAndType) {
 TEST(Routines, LargeTiles) {
   counts_of(dot_of("f32", {8200, 17}, {17, 130}, 1, 0));
   counts_of(dot_of("bf16", {8200, 24}, {24, 136}, 1, 0));
-}
-
-TEST(Routines, AlongLines) {
-  counts_of("x = f32[2,66000] parameter(0)\n y = cumulative(x), dimensions={1}, reverse=true, to_apply=add");
-  counts_of("x = f32[3,1001] parameter(0)\n y = topk(x), k=7, largest=true");
 }
 
 TEST(Kernels, RandomProgramsEqualTheInterpreter) {

@@ -1,70 +1,102 @@
-// Element-wise nests, and those that must keep their order, as scatters do.
-#include "cuda/codegen/gpu_emitter.h"
+// Element-wise nests, and short ones that must keep their order. A thread takes runs of neighbouring points.
+#include "cuda/codegen/launch_list.h"
 #include "cuda/codegen/nest_kernels.h"
-#include "kernel/emit/value_emitter.h"
+#include "cuda/codegen/run_emitter.h"
+#include "cuda/codegen/size_knob.h"
 
 namespace stretto::cuda {
 namespace {
 
-constexpr int kBlockThreads = 256;
-// Memory is at its quickest with several loads in flight for each thread. Costly or small nests gain nothing by it.
-constexpr int kPointsInFlight = 4;
-constexpr int64_t kCheapIteration = 64;
-constexpr int64_t kLeastPointsInFlight = 1 << 16;
+constexpr int64_t kWidestRun = 8, kMostRuns = 4;
+// Memory is at its quickest with this many points in flight for each thread. Costly nests gain nothing by it.
+constexpr int64_t kPointsInFlight = 4, kCheapIteration = 64;
+constexpr int64_t kMostRunCost = 1024;
+// With fewer for each multiprocessor, latency counts for more than bandwidth.
+constexpr int64_t kWantedThreads = 256;
+
+struct MapLayout {
+  ThreadSpace space;
+  std::vector<int> loops;
+  int64_t width = 1, runs = 1, threads = kWarpThreads;
+
+  int64_t whole_runs() const { return space.size() / width; }
+};
 
 std::vector<int> variables_outside(const Nest& nest, const ThreadSpace& space) {
   std::vector<int> variables;
   for (int variable = 0; variable < nest.variables.size(); ++variable) {
-    const auto has_it = [&](const std::vector<int>& digit) { return std::ranges::count(digit, variable) > 0; };
+    const auto has_it = [&](const std::vector<int>& digit) { return contains(digit, variable); };
     if (nest.variables[variable].extent > 1 && std::ranges::none_of(space.digits, has_it))
       variables.push_back(variable);
   }
   return variables;
 }
 
-void emit_loops(GpuEmitter& e, const Nest& nest, ValueEmitter& values, std::span<const int> variables) {
-  if (variables.empty()) return values.emit_stores(nest.stores);
-  e.loop(e.int64(0), e.int64(nest.variables[variables[0]].extent), 1, [&](Value* index) {
-    const ValueEmitter::Scope scope(values);
-    values.bind(variables[0], {index});
-    emit_loops(e, nest, values, variables.subspan(1));
-  });
+MapLayout lay_out_map(const Nest& nest, const ThreadSpace& space, const Target& target, const Knobs& knobs) {
+  MapLayout layout{space, variables_outside(nest, space)};
+  const int64_t cost = std::max<int64_t>(iteration_cost(nest), 1);
+  const int64_t spare = space.size() / (kWantedThreads * target.multiprocessors);
+  const auto floor_of = [](int64_t size) -> int64_t { return std::bit_floor<uint64_t>(std::max<int64_t>(size, 1)); };
+
+  const int64_t widest = most_run_width(space, std::min(kWidestRun, floor_of(2 * kMostRunCost / cost)));
+  const int64_t width = floor_of(std::min({widest, usual_run_width(nest, space), spare, kMostRunCost / cost}));
+  layout.width = choose_size(knobs, "width", width, 1, widest);
+  if (layout.loops.empty() && cost <= kCheapIteration && space.size() > kWarpThreads) {
+    const int64_t runs = floor_of(std::min(kPointsInFlight, spare) / layout.width);
+    layout.runs = choose_size(knobs, "runs", runs, 1, kMostRuns);
+  }
+  const int64_t most_threads = std::clamp<int64_t>(std::bit_ceil<uint64_t>(space.size()), kWarpThreads, 512);
+  layout.threads =
+      choose_size(knobs, "threads", std::min<int64_t>(spare > 0 ? 256 : 128, most_threads), 64, most_threads);
+  return layout;
 }
 
-void emit_map(GpuEmitter& e, const Nest& nest, const ThreadSpace& space, int threads, int points) {
+void emit_map(GpuEmitter& e, const Nest& nest, const MapLayout& layout) {
   ValueEmitter values(e, nest, e.arrays());
-  const int64_t block_points = int64_t{threads} * points;
-  Value* start = e.CreateMul(e.block(), e.int64(block_points));
-  Value* first = e.CreateAdd(start, e.thread());
-  const auto at_point = [&](Value* point) {
-    const ValueEmitter::Scope scope(values);
-    space.bind_all(point, e, values);
-    emit_loops(e, nest, values, variables_outside(nest, space));
-  };
-  if (points == 1) return e.when(e.is_below(first, space.size()), [&] { at_point(first); });
-
-  const auto whole_block = [&] {
-    std::vector<ValueEmitter::Write> writes;
-    for (int i = 0; i < points; ++i) {
-      const ValueEmitter::Scope scope(values);
-      space.bind_all(e.CreateAdd(first, e.int64(int64_t{i} * threads)), e, values);
-      for (const Store& store : nest.stores) writes.push_back(values.prepare(store));
+  RunEmitter runs(e, nest, values);
+  const std::function<void(std::span<const int>, const std::function<void()>&)> in_loops = [&](auto variables,
+                                                                                               const auto& body) {
+    if (variables.empty()) {
+      body();
+      return runs.emit_stores();
     }
-    values.emit_writes(std::move(writes));
+    e.loop(e.int64(0), e.int64(nest.variables[variables[0]].extent), 1, [&](Value* index) {
+      const ValueEmitter::Scope scope(values);
+      values.bind(variables[0], {index});
+      in_loops(variables.subspan(1), body);
+    });
   };
-  if (space.size() % block_points == 0) return whole_block();
-  e.branch(e.is_below(start, space.size() / block_points * block_points), whole_block,
-           [&] { e.loop(first, e.int64(space.size()), threads, at_point, true); });
+
+  const int64_t block_runs = layout.threads * layout.runs, whole_runs = layout.whole_runs();
+  Value* first = e.times_plus(e.block(), block_runs, e.thread());
+  const auto is_real = [&](Value* run) {
+    return whole_runs % block_runs == 0 ? e.getTrue() : e.is_below(run, whole_runs);
+  };
+  e.when(is_real(first), [&] {
+    in_loops(layout.loops, [&] {
+      for (int64_t i = 0; i < layout.runs; ++i) {
+        Value* run = e.CreateAdd(first, e.int64(i * layout.threads));
+        Value* real = i == 0 ? e.getTrue() : is_real(run);
+        runs.run(layout.space, e.CreateMul(e.CreateSelect(real, run, first), e.int64(layout.width)), layout.width,
+                 real);
+      }
+    });
+  });
+  const int64_t left_over = layout.space.size() % layout.width;
+  if (left_over == 0) return;
+  e.when(e.is_below(first, left_over), [&] {
+    Value* point = e.CreateAdd(first, e.int64(whole_runs * layout.width));
+    in_loops(layout.loops, [&] { runs.run(layout.space, point, 1, e.getTrue()); });
+  });
 }
 
 }  // namespace
 
-KernelLaunch map_kernel(const SharedNest& nest, const ThreadSpace& space) {
-  const bool is_bound_by_memory = space.size() >= kLeastPointsInFlight && iteration_cost(*nest) <= kCheapIteration;
-  const int points = is_bound_by_memory && space.size() == nest->iterations() ? kPointsInFlight : 1;
-  const auto threads = static_cast<int>(std::min<int64_t>(kBlockThreads, round_up(space.size(), kWarpThreads)));
-  return {.code = {.threads = threads, .emit = [=](GpuEmitter& e) { emit_map(e, *nest, space, threads, points); }},
-          .grid = {ceil_div(space.size(), int64_t{threads} * points), 1, 1}};
+void add_map(const NestPlanning& planning, const ThreadSpace& space) {
+  const MapLayout layout = lay_out_map(*planning.nest, space, planning.target, planning.knobs);
+  planning.launches.note("map", {layout.width, layout.runs});
+  planning.launches.add(ceil_div(layout.whole_runs(), layout.threads * layout.runs), layout.threads,
+                        [layout, nest = planning.nest](GpuEmitter& e) { emit_map(e, *nest, layout); });
 }
 
 }  // namespace stretto::cuda

@@ -1,5 +1,7 @@
 #include "cuda/codegen/nest_kernels.h"
 
+#include "cuda/codegen/launch_list.h"
+#include "cuda/codegen/reduction_layout.h"
 #include "kernel/lower.h"
 
 namespace stretto::cuda {
@@ -7,50 +9,58 @@ namespace {
 
 using Role = Variable::Role;
 
-// Has a long reduction with few results cut into as many subtrees as lowering ever makes.
-constexpr int kWideMachineThreads = 32;
-
-const Instruction* scatter_in(const Instruction& fusion) {
-  const Instruction* root = fusion.body().results[0];
-  if (root->is(Opcode::kGetTupleElement)) root = root->operands[0];
-  return root->is(Opcode::kScatter) ? root : nullptr;
+const Instruction* find_in(const Instruction& fusion, Opcode opcode) {
+  for (const Instruction* root : fusion.body().results) {
+    if (root->is(Opcode::kGetTupleElement)) root = root->operands[0];
+    if (root->is(opcode)) return root;
+  }
+  return nullptr;
 }
 
 // Lowering calls a window's innermost dimension parallel, which it is within one update. Across updates it is not, if
 // an index moves the window along it.
-bool slides_along_rows(const Instruction& scatter) {
+std::vector<int> separate_variables(const Instruction& scatter, const Nest& nest) {
+  std::vector<int> parallel = nest.variables_that(Role::kParallel);
   const auto& indexing = scatter.get<Indexing>();
-  if (!contains(indexing.window_dims, scatter.operands.back()->shape.rank() - 1)) return false;
   const Dims whole = joined(indexing.collapsed_dims, indexing.operand_batching_dims);
-  return contains(indexing.indexed_dims, other_dims(scatter.operands[0]->shape.rank(), whole).back());
+  if (contains(indexing.window_dims, scatter.operands.back()->shape.rank() - 1) &&
+      contains(indexing.indexed_dims, other_dims(scatter.operands[0]->shape.rank(), whole).back())) {
+    std::erase_if(parallel, [last = nest.variables_that(Role::kOrdered).back()](int it) { return it > last; });
+  }
+  return parallel;
 }
 
-KernelLaunch launch_of(std::unique_ptr<Nest> source, bool rows_collide) {
-  const Dims first_bytes = rebase_arrays(*source);
-  const std::vector<int> arrays = renumber_arrays(*source);
-  const SharedNest nest = std::move(source);
-  std::vector<int> parallel = nest->variables_that(Role::kParallel);
-  const std::vector<int> ordered = nest->variables_that(Role::kOrdered);
-  if (rows_collide && !ordered.empty())
-    std::erase_if(parallel, [&](int variable) { return variable > ordered.back(); });
-  const ThreadSpace space = coalesced_space(*nest, parallel);
+// Nests that differ only in where they start then share their code, and each array still starts on a boundary.
+std::vector<ArrayReference> take_arrays(Nest& nest) {
+  const Dims first_bytes = rebase_arrays(nest);
+  const auto spare_bytes = [&](int array) { return first_bytes[array] & (kArrayAlignment - 1); };
+  for (const Access& access : accesses_of(nest))
+    const_cast<Affine*>(access.index)->constant += spare_bytes(access.array) / byte_width(access.type);
+  std::vector<ArrayReference> arrays;
+  for (int array : renumber_arrays(nest)) arrays.push_back({array, first_bytes[array] - spare_bytes(array)});
+  return arrays;
+}
 
-  std::optional<KernelLaunch> launch;
-  if (nest->reduction) launch = reduction_kernel(nest, space);
-  if (!launch && ordered.empty()) launch = transposing_kernel(nest, space);
-  if (!launch) launch = map_kernel(nest, space);
-  launch->code.signature = rows_collide ? "colliding nest" : "nest";
-  append_signature(*nest, launch->code.signature);
-  launch->code.arrays = static_cast<int>(arrays.size());
-  for (int array : arrays) launch->arrays.push_back({array, first_bytes[array]});
-  return *std::move(launch);
+Kernel lower_for_gpu(const Instruction& fusion, const Dims& planes, const Target& target, const Knobs& knobs) {
+  Kernel whole = lower_fusion(fusion, planes, 1, 1);
+  if (whole.nests.empty() || !whole.nests[0]->reduction || find_in(fusion, Opcode::kReduce) == nullptr) return whole;
+  const int64_t subtrees = choose_subtrees(*whole.nests[0], target, knobs);
+  return subtrees == 1 ? std::move(whole) : lower_fusion(fusion, planes, 1, subtrees);
+}
+
+void add_nest(const Instruction& fusion, const NestPlanning& planning) {
+  const Nest& nest = *planning.nest;
+  if (nest.reduction) return add_reduction(planning);
+  if (!nest.variables_that(Role::kOrdered).empty())
+    return add_scatter(planning, separate_variables(*find_in(fusion, Opcode::kScatter), nest));
+  const ThreadSpace space = coalesced_space(nest, nest.variables_that(Role::kParallel));
+  if (!add_transposition(planning, space)) add_map(planning, space);
 }
 
 }  // namespace
 
-FusionPlan plan_nests(const Instruction& fusion, const Dims& planes) {
-  const Instruction* scatter = scatter_in(fusion);
-  Kernel kernel = lower_fusion(fusion, planes, scatter != nullptr ? 1 : kWideMachineThreads);
+FusionPlan plan_nests(const Instruction& fusion, const Dims& planes, const Target& target, const Knobs& knobs) {
+  Kernel kernel = lower_for_gpu(fusion, planes, target, knobs);
   FusionPlan plan{.temporary_bytes = kernel.temporary_bytes, .updated_operands = kernel.updated_operands};
   if (kernel.nests.size() == 1 && kernel.updated_operands == 0)
     plan.overwritable = overwritable_arrays(*kernel.nests[0]);
@@ -60,7 +70,11 @@ FusionPlan plan_nests(const Instruction& fusion, const Dims& planes) {
   });
   for (std::unique_ptr<Nest>& nest : kernel.nests) {
     if (nest->iterations() == 0) continue;
-    plan.launches.push_back(launch_of(std::move(nest), scatter != nullptr && slides_along_rows(*scatter)));
+    std::vector<ArrayReference> arrays = take_arrays(*nest);
+    std::string signature = "nest";
+    append_signature(*nest, signature);
+    LaunchList launches(plan, fusion.operands.size() + fusion.shape.result_count(), std::move(arrays), signature);
+    add_nest(fusion, {std::move(nest), target, knobs, launches});
   }
   return plan;
 }

@@ -8,17 +8,17 @@
 namespace stretto::cuda {
 namespace {
 
-std::optional<FusionPlan> plan_routine(const RoutineArrays& arrays) {
+std::optional<FusionPlan> plan_routine(const RoutineArrays& arrays, const Target& target, const Knobs& knobs) {
   switch (arrays.operation.opcode) {
     case Opcode::kConvolution:
       return plan_matrix_product(convolution_matrices(arrays));
     case Opcode::kDot:
       return plan_matrix_product(dot_matrices(arrays));
     case Opcode::kCumulative:
-      return plan_cumulative(arrays);
+      return plan_cumulative(arrays, target, knobs);
     case Opcode::kSort:
     case Opcode::kTopK:
-      return plan_sort(arrays);
+      return plan_sort(arrays, knobs);
     default:
       return std::nullopt;
   }
@@ -33,15 +33,17 @@ bool has_routine(const Instruction& instruction) {
   return std::ranges::count(kRoutines, instruction.opcode) > 0;
 }
 
-std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& planes, const Target& /*target*/,
-                                      const Knobs& /*knobs*/) {
-  if (fusion.get<Fusion>().kind != Fusion::Kind::kRoutine) return plan_nests(fusion, planes);
-  std::optional<FusionPlan> plan = plan_routine({routine_operation(fusion.body()), routine_strides(fusion.body())});
+std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& planes, const Target& target,
+                                      const Knobs& knobs) {
+  if (fusion.get<Fusion>().kind != Fusion::Kind::kRoutine || routine_operation(fusion.body()).is(Opcode::kTranspose))
+    return plan_nests(fusion, planes, target, knobs);
+  std::optional<FusionPlan> plan =
+      plan_routine({routine_operation(fusion.body()), routine_strides(fusion.body())}, target, knobs);
   if (!plan) return plan;
   const std::string text = print_hlo(Module{"", fusion.body().clone()}, {.metadata = false, .names = false});
   for (size_t i = 0; i < plan->launches.size(); ++i) {
     KernelLaunch& launch = plan->launches[i];
-    launch.code.signature = "launch " + std::to_string(i) + " of " + text;
+    launch.code.signature = "launch " + std::to_string(i) + " of " + text + launch.code.signature;
     launch.code.arrays = static_cast<int>(launch.arrays.size());
   }
   return plan;

@@ -1,247 +1,208 @@
-// Reductions in the promised order. A result's tree is cut into subtrees, one for each of its workers, which add up
-// their sums in shared memory. Along rows a worker is 16 threads, the lanes of a leaf, which fold by shuffles. Down
-// columns it is one thread, and its neighbours have the neighbouring results.
+// Reductions in the promised order, shared among threads as reduction_layout.h says. Sums meet by shuffles within a
+// warp, and in shared memory beyond it.
 #include <bit>
 
-#include "cuda/codegen/gpu_emitter.h"
+#include "cuda/codegen/launch_list.h"
 #include "cuda/codegen/nest_kernels.h"
-#include "kernel/emit/value_emitter.h"
+#include "cuda/codegen/reduction_layout.h"
+#include "cuda/codegen/run_emitter.h"
+#include "kernel/emit/reduction_state.h"
+#include "kernel/lower.h"
 #include "numerics/sum_order.h"
 
 namespace stretto::cuda {
 namespace {
 
-using Order = Reduction::Order;
-using State = std::vector<Value*>;  // a value for each accumulator
-
-constexpr int64_t kUsualBlockThreads = 256, kMostBlockThreads = 512;
-// Enough to fill the largest GPUs.
-constexpr int64_t kWantedThreads = 1 << 18;
-constexpr int64_t kLeastTermsOfThread = 8;
-constexpr int64_t kStaticSharedBytes = 48 << 10;
-
-struct Layout {
-  ThreadSpace results, terms;
-  int64_t lanes = 1;  // the threads of a worker
-  int64_t workers = 1;
-  int64_t block_results = 1;
-
-  int64_t threads() const { return lanes * workers * block_results; }
-};
-
-Layout lay_out_threads(const Nest& nest, const ThreadSpace& results) {
-  const Reduction& reduction = *nest.reduction;
-  Layout layout{results, ordered_space(nest, nest.variables_that(Variable::Role::kReduced))};
-  const int64_t terms = reduction.bounds[1] - reduction.bounds[0];
-  const auto adjacency = [&](const ThreadSpace& space) {
-    return space.digits.empty() ? -1 : adjacent_bytes(nest, space.digits.back().back());
-  };
-  const bool may_split = reduction.order != Order::kLeftToRight;
-  const bool is_along_rows = adjacency(layout.terms) > adjacency(results) || results.size() < kWarpThreads;
-  if (may_split && terms >= kLeafLanes && is_along_rows) layout.lanes = kLeafLanes;
-
-  const int64_t least_results = kWarpThreads / layout.lanes;
-  const auto most_threads =
-      std::min<int64_t>(kMostBlockThreads, kStaticSharedBytes / 8 / reduction.accumulators.size());
-  const auto can_double = [&] {
-    if (reduction.order == Order::kTree) return layout.workers < int64_t{1} << reduction.depth;
-    return may_split && 2 * layout.workers * layout.lanes * kLeastTermsOfThread <= terms;
-  };
-  while (can_double() && 2 * layout.threads() * least_results <= most_threads &&
-         layout.threads() * results.size() < kWantedThreads) {
-    layout.workers *= 2;
-  }
-  const int64_t filling = std::min(std::min(kUsualBlockThreads, most_threads) / layout.threads(), results.size());
-  layout.block_results = std::max<int64_t>(least_results, std::bit_floor<uint64_t>(filling));
-  return layout;
-}
-
 class ReductionEmitter {
  public:
-  ReductionEmitter(GpuEmitter& emitter, const Nest& nest, const Layout& layout)
+  ReductionEmitter(GpuEmitter& emitter, const Nest& nest, const ReductionLayout& layout)
       : e_(emitter),
-        nest_(nest),
         reduction_(*nest.reduction),
         layout_(layout),
-        values_(emitter, nest, emitter.arrays()) {}
+        lengths_(leaf_lengths(reduction_.bounds, layout.depth)),
+        values_(emitter, nest, emitter.arrays()),
+        runs_(emitter, nest, values_) {}
 
   void run() {
+    const bool rows = layout_.is_along_rows();
     const std::vector<Value*> place =
-        e_.unflatten(e_.thread(), {layout_.workers, layout_.block_results, layout_.lanes});
-    Value* worker = place[0];
-    lane_ = place[2];
+        e_.unflatten(e_.thread(), rows ? Dims{layout_.block_results, layout_.workers, layout_.lane_threads}
+                                       : Dims{layout_.workers, layout_.block_results, 1});
+    Value *own_result = place[rows ? 0 : 1], *worker = place[rows ? 1 : 0];
     // Threads past the last result go through the motions, since shuffles and barriers need them.
-    Value* result = e_.CreateAdd(e_.CreateMul(e_.block(), e_.int64(layout_.block_results)), place[1]);
-    Value* is_real = e_.is_below(result, layout_.results.size());
+    Value* result = e_.times_plus(e_.block(), layout_.block_results, own_result);
+    const int64_t results = layout_.results.size();
+    Value* is_real = results % layout_.block_results == 0 ? e_.getTrue() : e_.is_below(result, results);
     layout_.results.bind_all(e_.CreateSelect(is_real, result, zero_), e_, values_);
     values_.emit_determined();
 
-    Range range = whole_range();
-    range.count = e_.CreateSelect(is_real, range.count, zero_);
-    const int shared_levels = std::countr_zero<uint64_t>(layout_.workers);
-    for (int level = shared_levels; level-- > 0;) range = half_of(range, e_.CreateAnd(e_.CreateLShr(worker, level), 1));
-    const State sum = subtree(range, std::max(reduction_.depth - shared_levels, 0));
+    Branch branch = whole_tree();
+    branch.count = e_.CreateSelect(is_real, branch.count, zero_);
+    branch.lane = layout_.lane_threads == 1 ? zero_ : e_.CreateMul(place[2], e_.int64(layout_.width));
+    for (int bit = std::countr_zero<uint64_t>(layout_.workers); bit-- > 0;)
+      branch = half_of(branch, e_.CreateAnd(e_.CreateLShr(worker, bit), 1));
+    State sum = subtree(branch);
 
-    Value* leads = e_.CreateIsNull(lane_);
-    const State totals = add_workers(sum, worker, place[1], leads);
-    e_.when(e_.CreateAnd(e_.CreateAnd(leads, is_real), e_.CreateIsNull(worker)), [&] {
+    int64_t joined = 1;
+    for (; rows && joined < layout_.workers && joined * layout_.lane_threads < kWarpThreads; joined *= 2)
+      sum = with_lane_above(sum, joined * layout_.lane_threads);
+    Value* leads = e_.CreateIsNull(e_.CreateOr(place[2], e_.CreateAnd(worker, joined - 1)));
+    const int64_t parts = layout_.workers / joined;
+    const State shared = share(sum, parts, e_.CreateUDiv(worker, e_.int64(joined)), own_result, leads);
+    e_.when(e_.CreateAnd(is_real, e_.CreateIsNull(e_.CreateOr(place[2], worker))), [&] {
+      const State totals = parts == 1 ? sum : add_parts(shared, sum, own_result, 0, parts);
       for (size_t i = 0; i < totals.size(); ++i) values_.assign(reduction_.accumulators[i].total, totals[i]);
       values_.emit_stores(reduction_.final_stores);
     });
   }
 
  private:
-  struct Range {
-    Value *first, *count;
+  // A range of terms, and the first of its lanes that a thread has.
+  struct Branch {
+    Value *first, *count, *lane = nullptr;
+    int level = 0;
   };
 
-  // A state that changes. LLVM keeps it in registers.
-  class Cell {
-   public:
-    Cell(Emitter& emitter, const State& initial) : e_(emitter) {
-      for (const Value* value : initial)
-        slots_.push_back(llvm::cast<llvm::AllocaInst>(e_.stack_slot(value->getType())));
-      store(initial);
-    }
-    State load() const {
-      State state;
-      for (llvm::AllocaInst* slot : slots_) state.push_back(e_.CreateLoad(slot->getAllocatedType(), slot));
-      return state;
-    }
-    void store(const State& state) const {
-      for (size_t i = 0; i < slots_.size(); ++i) e_.CreateStore(state[i], slots_[i]);
-    }
+  State start() { return state_of(values_, reduction_, &Accumulator::start); }
+  State combine(const State& lhs, const State& rhs) { return stretto::combine(values_, reduction_, lhs, rhs); }
 
-   private:
-    Emitter& e_;
-    std::vector<llvm::AllocaInst*> slots_;
-  };
-
-  State state_of(int32_t Accumulator::* field) {
-    State state;
-    for (const Accumulator& accumulator : reduction_.accumulators) state.push_back(values_.value(accumulator.*field));
-    return state;
+  State with_lane_above(const State& own, int64_t distance) {
+    State above;
+    for (Value* value : own) above.push_back(e_.shuffle_down(value, static_cast<int>(distance)));
+    return combine(own, above);
   }
 
-  State combine(const State& lhs, const State& rhs) {
-    const ValueEmitter::Scope scope(values_);
-    for (size_t i = 0; i < lhs.size(); ++i) {
-      values_.assign(reduction_.accumulators[i].lhs, lhs[i]);
-      values_.assign(reduction_.accumulators[i].rhs, rhs[i]);
-    }
-    return state_of(&Accumulator::combined);
-  }
-
-  Range whole_range() {
+  Branch whole_tree() {
     const Dims& bounds = reduction_.bounds;
     if (reduction_.subtree_variable < 0) return {e_.int64(bounds[0]), e_.int64(bounds[1] - bounds[0])};
-    const std::span table(reinterpret_cast<const uint64_t*>(bounds.data()), bounds.size());
     Value* number = values_.binding(reduction_.subtree_variable).scalar;
+    if (leaf_lengths(bounds, 0).size() == 1) return {e_.CreateMul(number, e_.int64(bounds[1])), e_.int64(bounds[1])};
+    const std::span table(reinterpret_cast<const uint64_t*>(bounds.data()), bounds.size());
     Value* first = e_.table_entry(table, 64, number);
     return {first, e_.CreateSub(e_.table_entry(table, 64, e_.CreateAdd(number, e_.int64(1))), first)};
   }
 
   // `side` is 0 or 1. Where a branch of the tree ends a level early, its right half is empty.
-  Range half_of(const Range& range, Value* side) {
-    Value* left = e_.CreateLShr(e_.CreateAdd(range.count, e_.int64(1)), 1);
-    if (reduction_.order == Order::kTree)
-      left = e_.CreateSelect(e_.is_below(range.count, kLeafTerms + 1), range.count, left);
+  Branch half_of(Branch branch, Value* side) {
+    const int below_leaves = branch.level++ - layout_.depth;
+    if (below_leaves >= 0) {
+      branch.lane = e_.CreateAdd(branch.lane, e_.CreateShl(side, below_leaves));
+      return branch;
+    }
+    Value* left = e_.CreateLShr(e_.CreateAdd(branch.count, e_.int64(1)), 1);
+    if (lengths_.contains(0)) left = e_.CreateSelect(e_.is_below(branch.count, kLeafTerms + 1), branch.count, left);
     Value* is_left = e_.CreateIsNull(side);
-    return {e_.CreateSelect(is_left, range.first, e_.CreateAdd(range.first, left)),
-            e_.CreateSelect(is_left, left, e_.CreateSub(range.count, left))};
+    branch.first = e_.CreateAdd(branch.first, e_.CreateSelect(is_left, zero_, left));
+    branch.count = lengths_.size() == 1 ? left : e_.CreateSelect(is_left, left, e_.CreateSub(branch.count, left));
+    return branch;
   }
 
-  // part(0) combined with part(1), as a loop, so that a tree's code grows with its depth alone.
-  State both(const std::function<State(Value* side)>& part) {
-    const Cell sum(e_, state_of(&Accumulator::start));
+  // Its halves are a loop, so that its code grows with its depth alone.
+  State subtree(const Branch& branch) {
+    if (branch.level == layout_.depth + std::countr_zero<uint64_t>(layout_.lane_groups)) return fold(chains(branch));
+    const Cells sum(e_, start());
     e_.loop(zero_, e_.int64(2), 1, [&](Value* side) {
-      State next = part(side);
+      const State next = subtree(half_of(branch, side));
       const State joined = combine(sum.load(), next);
-      for (size_t i = 0; i < next.size(); ++i) next[i] = e_.CreateSelect(e_.CreateIsNull(side), next[i], joined[i]);
-      sum.store(next);
+      sum.store(select_state(e_, e_.CreateIsNull(side), next, joined));
     });
     return sum.load();
   }
 
-  State subtree(const Range& range, int depth) {
-    if (depth > 0) return both([&](Value* side) { return subtree(half_of(range, side), depth - 1); });
-    if (layout_.lanes == 1)
-      return reduction_.order == Order::kTree ? lanes_in_turn(range, zero_, 1) : chain(range, zero_, 1);
-    State sum = chain(range, lane_, kLeafLanes);
-    for (int distance = kLeafLanes / 2; distance > 0; distance /= 2) {
-      State above;
-      for (Value* value : sum) above.push_back(e_.shuffle_down(value, distance));
-      sum = combine(sum, above);
+  State fold(std::vector<State> lanes) {
+    for (int64_t distance = layout_.lane_threads / 2; distance > 0; distance /= 2) {
+      for (State& lane : lanes) lane = with_lane_above(lane, distance);
     }
-    return sum;
+    for (size_t half = lanes.size() / 2; half > 0; half /= 2) {
+      for (size_t i = 0; i < half; ++i) lanes[i] = combine(lanes[i], lanes[i + half]);
+    }
+    return lanes[0];
   }
 
-  // The fold of the lanes that are `lane` plus a multiple of `distance`.
-  State lanes_in_turn(const Range& range, Value* lane, int64_t distance) {
-    if (distance == kLeafLanes) return chain(range, lane, kLeafLanes);
-    return both([&](Value* side) {
-      return lanes_in_turn(range, e_.CreateAdd(lane, e_.CreateMul(side, e_.int64(distance))), 2 * distance);
-    });
-  }
-
-  // Also emits the stores of those iterations.
-  State chain(const Range& range, Value* offset, int64_t step) {
-    const Cell sum(e_, state_of(&Accumulator::start));
-    const auto add_term = [&](Value* position) {
-      const ValueEmitter::Scope scope(values_);
-      layout_.terms.bind_all(position, e_, values_);
-      values_.emit_determined();
-      values_.emit_stores(nest_.stores);
-      const State term = state_of(&Accumulator::term);
-      sum.store(combine(sum.load(), term));
+  // The sums of the thread's lanes of a leaf. Also emits the stores of those iterations.
+  std::vector<State> chains(const Branch& leaf) {
+    const int64_t lanes = layout_.thread_lanes(), width = layout_.width;
+    std::vector<Cells> cells;
+    for (int64_t lane = 0; lane < lanes; ++lane) cells.emplace_back(e_, start());
+    const auto load_all = [&] {
+      std::vector<State> sums;
+      for (const Cells& cell : cells) sums.push_back(cell.load());
+      return sums;
     };
-    e_.loop(e_.CreateAdd(range.first, offset), e_.CreateAdd(range.first, range.count), step, add_term, true);
-    return sum.load();
+    const int64_t step = layout_.rounds * layout_.round_terms();
+    Value* end = e_.CreateAdd(leaf.first, leaf.count);
+    const auto add_rounds = [&](Value* position) {
+      std::vector<State> sums = load_all();
+      for (int64_t run = 0; run < layout_.rounds * ceil_div(lanes, width); ++run) {
+        const int64_t offset = run * (lanes > width ? layout_.lane_groups : layout_.round_terms());
+        Value* first = e_.CreateAdd(position, e_.int64(offset));
+        Value* is_real = is_always_inside(offset, step) ? e_.getTrue() : e_.CreateICmpSLT(first, end);
+        runs_.run(layout_.terms, e_.CreateSelect(is_real, first, position), width, is_real, [&](int64_t i) {
+          State& sum = sums[(run * width + i) % lanes];
+          sum = select_state(e_, is_real, combine(sum, state_of(values_, reduction_, &Accumulator::term)), sum);
+        });
+      }
+      runs_.emit_stores();
+      for (int64_t lane = 0; lane < lanes; ++lane) cells[lane].store(sums[lane]);
+    };
+    Value* first = e_.CreateAdd(leaf.first, leaf.lane);
+    if (*lengths_.rbegin() <= step) {
+      e_.when(e_.CreateICmpSLT(first, end), [&] { add_rounds(first); });
+    } else {
+      e_.loop(first, end, step, add_rounds, true);
+    }
+    return load_all();
   }
 
-  // The total is right in worker 0.
-  State add_workers(const State& own, Value* worker, Value* result, Value* leads) {
-    if (layout_.workers == 1) return own;
-    const Cell sum(e_, own);
-    std::vector<Value*> sums;
-    for (const Value* value : own)
-      sums.push_back(e_.shared_array(value->getType(), layout_.workers * layout_.block_results));
-    Value* cell = e_.CreateAdd(e_.CreateMul(worker, e_.int64(layout_.block_results)), result);
-    for (int64_t distance = 1; distance < layout_.workers; distance *= 2) {
-      const auto is_at = [&](int64_t place) {
-        return e_.CreateAnd(leads, e_.CreateICmpEQ(e_.CreateAnd(worker, 2 * distance - 1), e_.int64(place)));
-      };
-      e_.when(is_at(distance), [&] {
-        const State state = sum.load();
-        for (size_t i = 0; i < sums.size(); ++i) e_.store_element(state[i], sums[i], cell);
-      });
-      e_.barrier();
-      e_.when(is_at(0), [&] {
-        Value* other = e_.CreateAdd(cell, e_.int64(distance * layout_.block_results));
-        State right;
-        for (size_t i = 0; i < sums.size(); ++i) right.push_back(e_.load_element(own[i]->getType(), sums[i], other));
-        sum.store(combine(sum.load(), right));
-      });
+  // Whether the term `offset` after a thread's first of a step exists in every step of every leaf.
+  bool is_always_inside(int64_t offset, int64_t step) const {
+    const int64_t last_lane = (layout_.lane_threads - 1) * layout_.width + layout_.lane_groups - 1;
+    return offset == 0 || std::ranges::all_of(lengths_, [&](int64_t length) {
+             return length % step == 0 || last_lane + offset < length % step;
+           });
+  }
+
+  // Puts each part's sum into shared memory, and returns the arrays.
+  State share(const State& sum, int64_t parts, Value* part, Value* result, Value* leads) {
+    if (parts == 1) return {};
+    State arrays;
+    for (const Value* value : sum) arrays.push_back(e_.shared_array(value->getType(), parts * layout_.block_results));
+    e_.when(leads, [&] {
+      for (size_t i = 0; i < sum.size(); ++i)
+        e_.store_element(sum[i], arrays[i], e_.times_plus(part, layout_.block_results, result));
+    });
+    e_.barrier();
+    return arrays;
+  }
+
+  State add_parts(const State& arrays, const State& model, Value* result, int64_t first, int64_t count) {
+    if (count > 1) {
+      const State left = add_parts(arrays, model, result, first, count / 2);
+      return combine(left, add_parts(arrays, model, result, first + count / 2, count / 2));
     }
-    return sum.load();
+    Value* cell = e_.CreateAdd(result, e_.int64(first * layout_.block_results));
+    State part;
+    for (size_t i = 0; i < arrays.size(); ++i) part.push_back(e_.load_element(model[i]->getType(), arrays[i], cell));
+    return part;
   }
 
   GpuEmitter& e_;
-  const Nest& nest_;
   const Reduction& reduction_;
-  const Layout& layout_;
+  const ReductionLayout& layout_;
+  const std::set<int64_t> lengths_;  // of the leaves
   ValueEmitter values_;
+  RunEmitter runs_;
   Value* const zero_ = e_.int64(0);
-  Value* lane_ = nullptr;
 };
 
 }  // namespace
 
-KernelLaunch reduction_kernel(const SharedNest& nest, const ThreadSpace& results) {
-  const Layout layout = lay_out_threads(*nest, results);
-  return {.code = {.threads = static_cast<int>(layout.threads()),
-                   .emit = [=](GpuEmitter& e) { ReductionEmitter(e, *nest, layout).run(); }},
-          .grid = {ceil_div(results.size(), layout.block_results), 1, 1}};
+void add_reduction(const NestPlanning& planning) {
+  const ReductionLayout layout = lay_out_reduction(*planning.nest, planning.target, planning.knobs);
+  planning.launches.note("reduction",
+                         {layout.lane_threads, layout.lane_groups, layout.width, layout.rounds, layout.workers});
+  planning.launches.add(ceil_div(layout.results.size(), layout.block_results), layout.threads(),
+                        [layout, nest = planning.nest](GpuEmitter& e) { ReductionEmitter(e, *nest, layout).run(); });
 }
 
 }  // namespace stretto::cuda

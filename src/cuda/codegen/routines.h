@@ -16,8 +16,8 @@ MatrixProduct dot_matrices(const RoutineArrays& arrays);
 MatrixProduct convolution_matrices(const RoutineArrays& arrays);
 
 // Nothing unless it adds, multiplies or takes the maximum or minimum of real numbers of 32 or 64 bits.
-std::optional<FusionPlan> plan_cumulative(const RoutineArrays& arrays);
-// Also top-k. Nothing unless the comparator is known to be an order.
-std::optional<FusionPlan> plan_sort(const RoutineArrays& arrays);
+std::optional<FusionPlan> plan_cumulative(const RoutineArrays& arrays, const Target& target, const Knobs& knobs);
+// Also top-k.
+FusionPlan plan_sort(const RoutineArrays& routine, const Knobs& knobs);
 
 }  // namespace stretto::cuda

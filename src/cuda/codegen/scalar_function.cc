@@ -7,16 +7,21 @@ namespace stretto::cuda {
 
 Value* emit_body(GpuEmitter& emitter, const Computation& body, const std::vector<Value*>& arguments) {
   Nest nest;
+  std::vector<Scalar> scalars;
+  const auto add_input = [&](ElementType type) {
+    nest.leaves.push_back({Leaf::Kind::kCarried});
+    return scalars.emplace_back(nest.graph.input(scalar_type(type), scalars.size()));
+  };
   std::vector<Element> inputs;
   for (const Instruction* parameter : body.parameters) {
-    inputs.push_back({nest.graph.input(scalar_type(parameter->shape.type), nest.leaves.size())});
-    nest.leaves.push_back({Leaf::Kind::kCarried});
+    const ElementType type = parameter->shape.type;
+    inputs.push_back({add_input(type), is_complex(type) ? add_input(type) : Scalar{}});
   }
   const int32_t result = apply_body(nest.graph, body, inputs)[0].value.id;
   ValueEmitter values(emitter, nest, {});
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const bool is_pred = inputs[i].value.type() == ScalarType::kBool;
-    values.assign(inputs[i].value.id, is_pred ? emitter.CreateIsNotNull(arguments[i]) : arguments[i]);
+  for (size_t i = 0; i < scalars.size(); ++i) {
+    const bool is_pred = scalars[i].type() == ScalarType::kBool;
+    values.assign(scalars[i].id, is_pred ? emitter.CreateIsNotNull(arguments[i]) : arguments[i]);
   }
   return values.value(result);
 }

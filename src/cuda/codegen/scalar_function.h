@@ -6,7 +6,7 @@
 
 namespace stretto::cuda {
 
-// The first result of a body on real scalars.
+// The first result of a body on scalars, which must be real. A complex parameter takes two arguments.
 Value* emit_body(GpuEmitter& emitter, const Computation& body, const std::vector<Value*>& arguments);
 
 // In which an element of a real type is loaded and stored. That of a pred is a byte.

@@ -1,5 +1,8 @@
 #include "cuda/codegen/thread_space.h"
 
+#include <bit>
+#include <numeric>
+
 #include "cuda/codegen/gpu_emitter.h"
 #include "kernel/emit/value_emitter.h"
 
@@ -61,14 +64,33 @@ ThreadSpace coalesced_space(const Nest& nest, const std::vector<int>& variables)
   return space;
 }
 
-int64_t adjacent_bytes(const Nest& nest, int variable) {
-  int64_t bytes = 0;
+double adjacent_bytes(const Nest& nest, int variable) {
+  const std::vector<uint64_t> dependences = variable_dependences(nest);
+  double total = 0;
   for (const Access& access : accesses_of(nest)) {
-    // A reduction stores once for all its terms.
-    const int weight = !access.writes ? 1 : nest.reduction ? 0 : 2;
-    if (runs_along(*access.index, variable)) bytes += weight * byte_width(access.type);
+    if (!runs_along(*access.index, variable)) continue;
+    double bytes = (access.writes ? 2 : 1) * byte_width(access.type);
+    for (uint64_t rest = dependences_of(*access.index, dependences); rest != 0; rest &= rest - 1)
+      bytes *= static_cast<double>(nest.variables[std::countr_zero(rest)].extent);
+    total += bytes;
   }
-  return bytes;
+  return total;
+}
+
+int64_t usual_run_width(const Nest& nest, const ThreadSpace& space) {
+  if (space.digits.empty()) return 1;
+  const int variable = space.digits.back().back();
+  int64_t widest = 0;
+  for (const Access& access : accesses_of(nest)) {
+    if (runs_along(*access.index, variable))
+      widest = std::max(widest, std::abs(access.index->scale_of(variable)) * byte_width(access.type));
+  }
+  return widest == 0 ? 1 : kArrayAlignment / widest;
+}
+
+int64_t most_run_width(const ThreadSpace& space, int64_t most) {
+  if (space.digits.size() > 1) return std::gcd(space.extents.back(), most);
+  return std::min<int64_t>(most, std::bit_floor<uint64_t>(space.size()));
 }
 
 }  // namespace stretto::cuda

@@ -38,7 +38,12 @@ inline bool runs_along(const Affine& index, int variable) {
   return scale == 1 || scale == 2;
 }
 
-// The bytes of one iteration that lie beside those of the variable's next. A store counts twice.
-int64_t adjacent_bytes(const Nest& nest, int variable);
+// The bytes of the nest's accesses that run along the variable. Those of a store count twice.
+double adjacent_bytes(const Nest& nest, int variable);
+
+// How many neighbouring points of the space fill 16 bytes of the widest access that runs along them.
+int64_t usual_run_width(const Nest& nest, const ThreadSpace& space);
+// The greatest power of two up to `most` such that runs of that many points never leave the last digit.
+int64_t most_run_width(const ThreadSpace& space, int64_t most);
 
 }  // namespace stretto::cuda

@@ -55,6 +55,7 @@ class ValueEmitter {
     llvm::Value* first;
     LaneIndex offset;
   };
+  Address address_of(int array, const Affine& index, ScalarType type);
   // A store whose value and address are worked out.
   struct Write {
     int array;
@@ -74,7 +75,6 @@ class ValueEmitter {
   LaneIndex evaluate(const Affine& index, llvm::Type* scalar_type, llvm::Type* lane_type);
   llvm::Value* index_value(const Affine& index, llvm::Type* type);
 
-  Address address_of(int array, const Affine& index, ScalarType type);
   llvm::Value* lane_address(const Address& address, int lane);
   llvm::Value* load(const Address& address, llvm::Value* guard, int64_t array_size);
   llvm::Value* load_scalar(llvm::Type* type, llvm::Value* pointer, llvm::Value* guard);
