@@ -89,21 +89,27 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
   };
 
   std::vector<NamedKernel> kernels;
-  for (const KernelLaunch& launch : plan.launches)
-    kernels.push_back({fmt::format("kernel_{}", kernels.size()), &launch.code});
+  std::map<std::string, std::string> names;  // by signature
+  for (const KernelLaunch& launch : plan.launches) {
+    const auto [entry, is_new] = names.try_emplace(launch.code.signature, fmt::format("kernel_{}", kernels.size()));
+    if (is_new) kernels.push_back({entry->second, &launch.code});
+  }
   KernelRun run{.ptx = generate_ptx(kernels, target)};
   const ptx::Module module(run.ptx);
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    const KernelLaunch& launch = plan.launches[i];
+  for (const KernelLaunch& launch : plan.launches) {
     std::vector<uint64_t> addresses;
     for (const ArrayReference& array : launch.arrays)
       addresses.push_back(address_of(home_of(array.array)) + array.first_byte);
+    for (const Literal& table : launch.tables) {
+      addresses.push_back(address_of(static_cast<int>(arrays.size())));
+      arrays.emplace_back(table.data(), table.data() + table.shape().bytes());
+    }
     ptx::Launch emulated{.block = {static_cast<uint32_t>(launch.code.threads), 1, 1},
                          .dynamic_shared_bytes = static_cast<uint32_t>(launch.dynamic_shared_bytes),
                          .memory = memory};
     std::ranges::copy(launch.grid, emulated.grid.begin());
     std::ranges::copy(std::as_bytes(std::span(addresses)), std::back_inserter(emulated.parameters));
-    add(run.counts, module.run(kernels[i].name, emulated));
+    add(run.counts, module.run(names[launch.code.signature], emulated));
   }
   for (size_t i = 0; i < operands.size(); ++i) {
     if (Literal(operands[i].shape(), arrays[i].data()) != operands[i])

@@ -72,10 +72,17 @@ Value* GpuEmitter::assembly(llvm::Type* result, const std::string& text, const s
 void GpuEmitter::barrier() { assembly(getVoidTy(), "bar.sync 0;", "~{memory}"); }
 
 Value* GpuEmitter::shuffle_down(Value* value, int distance) {
+  return shuffle(Intrinsic::nvvm_shfl_sync_down_i32, value, getInt32(distance));
+}
+
+Value* GpuEmitter::shuffle_from(Value* value, Value* lane) {
+  return shuffle(Intrinsic::nvvm_shfl_sync_idx_i32, value, CreateTrunc(lane, getInt32Ty()));
+}
+
+Value* GpuEmitter::shuffle(Intrinsic::ID which, Value* value, Value* lane) {
   const auto shuffled = [&](Value* word) {
     Value* moved =
-        CreateIntrinsic(Intrinsic::nvvm_shfl_sync_down_i32, {},
-                        {getInt32(~0U), CreateZExtOrTrunc(word, getInt32Ty()), getInt32(distance), getInt32(31)});
+        CreateIntrinsic(which, {}, {getInt32(~0U), CreateZExtOrTrunc(word, getInt32Ty()), lane, getInt32(31)});
     return CreateZExtOrTrunc(moved, word->getType());
   };
   const unsigned width = value->getType()->getScalarSizeInBits();

@@ -24,6 +24,8 @@ class GpuEmitter : public Emitter {
   void barrier();
   // The value that the lane `distance` above has. All lanes of the warp must reach it. Any scalar type will do.
   Value* shuffle_down(Value* value, int distance);
+  // Likewise, the value that that lane has.
+  Value* shuffle_from(Value* value, Value* lane);
   // Static shared memory, of which a kernel has 48 KiB.
   Value* shared_array(llvm::Type* element, int64_t count);
   // Aligned to 16 bytes.
@@ -51,6 +53,7 @@ class GpuEmitter : public Emitter {
   void when(Value* condition, const std::function<void()>& body) { branch(condition, body, {}); }
 
  private:
+  Value* shuffle(llvm::Intrinsic::ID which, Value* value, Value* lane);
   Value* special_register(llvm::Intrinsic::ID which, int64_t limit);
 
   const Target target_;

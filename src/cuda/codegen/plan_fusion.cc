@@ -19,6 +19,12 @@ std::optional<FusionPlan> plan_routine(const RoutineArrays& arrays, const Target
     case Opcode::kSort:
     case Opcode::kTopK:
       return plan_sort(arrays, knobs);
+    case Opcode::kFft:
+      return plan_fft(arrays);
+    case Opcode::kCholesky:
+      return plan_cholesky(arrays);
+    case Opcode::kTriangularSolve:
+      return plan_triangular_solve(arrays);
     default:
       return std::nullopt;
   }
@@ -43,8 +49,10 @@ std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& pla
   const std::string text = print_hlo(Module{"", fusion.body().clone()}, {.metadata = false, .names = false});
   for (size_t i = 0; i < plan->launches.size(); ++i) {
     KernelLaunch& launch = plan->launches[i];
-    launch.code.signature = "launch " + std::to_string(i) + " of " + text + launch.code.signature;
-    launch.code.arrays = static_cast<int>(launch.arrays.size());
+    const std::string name =
+        launch.code.signature.starts_with(kRepeatedKernel) ? "kernel" : "launch " + std::to_string(i);
+    launch.code.signature = name + " of " + text + launch.code.signature;
+    launch.code.arrays = static_cast<int>(launch.arrays.size() + launch.tables.size());
   }
   return plan;
 }
