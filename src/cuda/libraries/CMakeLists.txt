@@ -1,1 +1,2 @@
-stretto_library(cuda_libraries stretto_cuda_codegen)
+stretto_library(cuda_libraries stretto_cuda_codegen stretto_cuda_driver)
+target_compile_options(stretto_cuda_libraries PRIVATE -O1)

@@ -1,0 +1,2 @@
+stretto_test(cuda_libraries on_test_gpu random_support)
+add_dependencies(cuda_libraries_test test_gpu)

@@ -1,0 +1,1 @@
+stretto_test_gpu_library(cublasLt 13 stretto_ir)

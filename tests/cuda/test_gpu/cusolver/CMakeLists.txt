@@ -1,0 +1,1 @@
+stretto_test_gpu_library(cusolver 12 stretto_ir)
