@@ -177,8 +177,9 @@ class GridRunner {
   }
 
   Counts run() {
-    std::vector<uint64_t> blocks(volume_of(block_.launch.grid));
-    std::iota(blocks.begin(), blocks.end(), 0);
+    const uint64_t all = volume_of(block_.launch.grid);
+    std::vector<uint64_t> blocks(std::min(all, block_.launch.last_blocks));
+    std::iota(blocks.begin(), blocks.end(), all - blocks.size());
     std::ranges::shuffle(blocks, random_);
     for (uint64_t number : blocks) run_block(place_of(number, block_.launch.grid));
     return block_.counts;

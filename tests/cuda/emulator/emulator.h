@@ -34,6 +34,7 @@ struct Launch {
   std::function<Region(uint64_t address)> memory;  // the one that holds the address, or an empty one
   std::function<void(uint64_t address, uint64_t bytes, bool writes)> on_access;  // to those regions; optional
   uint64_t seed = 0;
+  uint64_t last_blocks = UINT64_MAX;  // only so many run, for tests of arrays that are too large to fill
 };
 
 struct Signature {

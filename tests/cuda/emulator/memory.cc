@@ -83,6 +83,29 @@ void find_global(Warp& warp, const Operand& address, Mask lanes, uint32_t bytes,
   }
 }
 
+// The lowest and the highest address stand for all, unless they are in different parts of shared memory.
+void find_shared(Warp& warp, const Operand& address, Mask lanes, uint32_t bytes, bool writes, Places& places) {
+  Offsets offsets;
+  uint32_t lowest = UINT32_MAX, highest = 0, any_bits = 0;
+  const auto first = static_cast<uint32_t>(address_in(warp, address, std::countr_zero(lanes)));
+  for (int lane = 0; lane < kLanes; ++lane) offsets[lane] = address_in(warp, address, lane);
+  for_each_lane(~lanes, [&](int lane) { offsets[lane] = first; });
+  for (uint32_t offset : offsets) {
+    lowest = std::min(lowest, offset);
+    highest = std::max(highest, offset);
+    any_bits |= offset;
+  }
+  Block& block = warp.block;
+  const uint32_t shift = shared_offset(block, lowest, bytes) - lowest;
+  if ((any_bits & (bytes - 1)) != 0 || shared_offset(block, highest, bytes) != highest + shift) {
+    for_each_lane(lanes,
+                  [&](int lane) { places[lane] = access(warp, lane, Space::kShared, offsets[lane], bytes, writes); });
+    return;
+  }
+  for (int lane = 0; lane < kLanes; ++lane) places[lane] = block.shared.data() + (offsets[lane] += shift);
+  record_shared(warp, lanes, offsets, bytes, writes);
+}
+
 template <typename Element>
 void decode_transfer(Instruction& instruction, bool writes) {
   const Operand address = instruction.operands.at(writes ? 0 : 1);
@@ -95,6 +118,8 @@ void decode_transfer(Instruction& instruction, bool writes) {
     if (space == Space::kGlobal) {
       count_traffic(warp, address, lanes, bytes);
       find_global(warp, address, lanes, bytes, sizeof(Element), writes, places);
+    } else if (space == Space::kShared) {
+      find_shared(warp, address, lanes, bytes, writes, places);
     } else if (const uint64_t at = address_in(warp, address, 0); space == Space::kParameter && at < kCallParameters) {
       places.fill(access(warp, 0, space, at, bytes, writes));
     } else {
@@ -104,12 +129,15 @@ void decode_transfer(Instruction& instruction, bool writes) {
     }
     for (size_t i = 0; i < values.size(); ++i) {
       Register& value = warp.registers[values[i]];
-      for_each_lane(lanes, [&](int lane) {
-        auto element = static_cast<Element>(value[lane]);
-        std::byte* place = places[lane] + i * sizeof element;
-        if (writes) return void(std::memcpy(place, &element, sizeof element));
-        std::memcpy(&element, place, sizeof element);
-        value[lane] = width(element);
+      if (writes) {
+        for_each_lane(
+            lanes, [&](int lane) { std::memcpy(places[lane] + i * sizeof(Element), &value[lane], sizeof(Element)); });
+        continue;
+      }
+      for_each_lane(lanes, [&, extend = width](int lane) {
+        Element element;
+        std::memcpy(&element, places[lane] + i * sizeof element, sizeof element);
+        value[lane] = extend(element);
       });
     }
   };

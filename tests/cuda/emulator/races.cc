@@ -15,7 +15,7 @@ bool is_unordered(const Touch& touch, const Warp& warp, int thread) {
 }
 
 // Returns false on a race within the block.
-bool record(Touch& read, Touch& written, const Warp& warp, int lane, bool writes) {
+[[gnu::always_inline]] inline bool record(Touch& read, Touch& written, const Warp& warp, int lane, bool writes) {
   const int thread = warp.number * kLanes + lane;
   if (is_unordered(written, warp, thread) || (writes && is_unordered(read, warp, thread))) return false;
   Touch now{warp.block.epoch, warp.epoch, static_cast<uint16_t>(thread)};
@@ -32,16 +32,32 @@ bool record(Touch& read, Touch& written, const Warp& warp, int lane, bool writes
 
 }  // namespace
 
-void record_shared(Warp& warp, int lane, uint64_t offset, uint32_t bytes, bool writes) {
+void record_shared(Warp& warp, Mask lanes, const Offsets& offsets, uint32_t bytes, bool writes) {
   Block& block = warp.block;
   const int grain_bits = block.kernel.grain_bits;
-  for (uint64_t at = offset; at < offset + bytes; at += 1 << grain_bits) {
-    Touch &read = block.reads[at >> grain_bits], &written = block.writes[at >> grain_bits];
-    if (!writes && read.block_epoch == block.epoch && (read.thread & Touch::kSeveralWarps) != 0) continue;
-    if (written.block_epoch == kInFlight)
-      fail(ErrorCode::kInternal, "shared byte {} is the target of a cp.async that has not been waited for", at);
-    if (!record(read, written, warp, lane, writes)) report("a barrier is missing", warp, lane, writes, "shared", at);
-  }
+  const uint32_t epoch = block.epoch, grains = std::max(bytes >> grain_bits, 1U);
+  // A read adds nothing to those of several warps, or of several lanes of its own since their last barrier.
+  const auto is_covered = [&](const Touch& read) {
+    if (read.block_epoch != epoch || read.thread < Touch::kSeveralInWarp) return false;
+    return read.thread >= Touch::kSeveralWarps || (is_of_warp(read, warp) && read.warp_epoch == warp.epoch);
+  };
+  Touch *const reads = block.reads.data(), *const written = block.writes.data();
+  for_each_lane(lanes, [&](int lane) {
+    for (uint32_t grain = offsets[lane] >> grain_bits, end = grain + grains; grain < end; ++grain) {
+      if (!writes && is_covered(reads[grain])) continue;
+      const uint32_t at = grain << grain_bits;
+      if (written[grain].block_epoch == kInFlight)
+        fail(ErrorCode::kInternal, "shared byte {} is the target of a cp.async that has not been waited for", at);
+      if (!record(reads[grain], written[grain], warp, lane, writes))
+        report("a barrier is missing", warp, lane, writes, "shared", at);
+    }
+  });
+}
+
+void record_shared(Warp& warp, int lane, uint64_t offset, uint32_t bytes, bool writes) {
+  Offsets offsets;
+  offsets[lane] = offset;
+  record_shared(warp, Mask{1} << lane, offsets, bytes, writes);
 }
 
 void record_global(Warp& warp, int lane, uint64_t address, uint32_t bytes, uint32_t element_bytes, bool writes) {

@@ -67,7 +67,10 @@ struct Warp {
 
 enum class Space : uint8_t { kGeneric, kGlobal, kShared, kLocal, kParameter };
 
+using Offsets = std::array<uint32_t, kLanes>;
+
 // Each throws if another thread has used the bytes, one of the two to write, and nothing orders them.
+void record_shared(Warp& warp, Mask lanes, const Offsets& offsets, uint32_t bytes, bool writes);
 void record_shared(Warp& warp, int lane, uint64_t offset, uint32_t bytes, bool writes);
 void record_global(Warp& warp, int lane, uint64_t address, uint32_t bytes, uint32_t element_bytes, bool writes);
 
