@@ -184,6 +184,31 @@ TEST(Scans, EachCandidate) {
   EXPECT_THAT(sweep.tried, IsSupersetOf({"segments=2", "segments=16"}));
 }
 
+TEST(Maps, MathFunctionsAndRandomBits) {
+  CandidateSweep sweep{kNarrowTarget, 0, false};
+  for (const char* type : {"f32", "f64"}) {
+    std::string body = fmt::format("x = {0}[515] parameter(0)  w = {0}[515] parameter(1)", type), names = "x";
+    for (const std::string name : {"exponential", "exponential-minus-one",
+                                   "log",         "log-plus-one",
+                                   "tanh",        "logistic",
+                                   "erf",         "sine",
+                                   "cosine",      "tan",
+                                   "asin",        "acos",
+                                   "sinh",        "cosh",
+                                   "asinh",       "acosh",
+                                   "atanh",       "cbrt",
+                                   "rsqrt",       "sqrt",
+                                   "atan2",       "power",
+                                   "remainder"}) {
+      const bool is_binary = name == "atan2" || name == "power" || name == "remainder";
+      body += fmt::format("  of_{0} = {0}({1})", name, is_binary ? "x, w" : "x");
+      names += ", of_" + name;
+    }
+    check(sweep, body + "  y = tuple(" + names + ")", {.may_be_special = true, .scale = type[1] == '3' ? 1 : 1e10});
+  }
+  check(sweep, "s = u64[2] parameter(0)  y = (u64[2], u32[1001]) rng-bit-generator(s), algorithm=rng_three_fry");
+}
+
 TEST(Kernels, ReadAndWriteWholeSectors) {
   for (const std::string& body : std::vector<std::string>{
            "x = f32[8195] parameter(0)  y = add(x, x)",

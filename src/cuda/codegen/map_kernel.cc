@@ -84,8 +84,9 @@ void emit_map(GpuEmitter& e, const Nest& nest, const MapLayout& layout) {
   });
   const int64_t left_over = layout.space.size() % layout.width;
   if (left_over == 0) return;
-  e.when(e.is_below(first, left_over), [&] {
-    Value* point = e.CreateAdd(first, e.int64(whole_runs * layout.width));
+  Value* in_last_block = e.CreateSub(first, e.int64(round_up(whole_runs, block_runs) - block_runs));
+  e.when(e.is_below(in_last_block, left_over), [&] {
+    Value* point = e.CreateAdd(in_last_block, e.int64(whole_runs * layout.width));
     in_loops(layout.loops, [&] { runs.run(layout.space, point, 1, e.getTrue()); });
   });
 }
