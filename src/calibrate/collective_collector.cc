@@ -1,7 +1,10 @@
 #include "calibrate/collective_trial.h"
 #include "calibrate/collectors.h"
 #include "calibrate/fit.h"
+#include "compiler/target_machine.h"
 #include "cost/s_curve.h"
+#include "cuda/driver/gpu.h"
+#include "job/job.h"
 
 namespace stretto::calibrate {
 namespace {
@@ -68,7 +71,10 @@ Observation observation_of(const CollectiveRow& row, int64_t members, bool one_s
 
 class Collector {
  public:
-  explicit Collector(const Session& session) : flags_(session.flags), budget_seconds_(session.quick ? 0.05 : 0.5) {}
+  explicit Collector(const Session& session)
+      : fabric_(job::make_fabric(session.flags, nullptr)),
+        flags_(session.flags),
+        budget_seconds_(session.quick ? 0.05 : 0.5) {}
 
   // Each row has the better algorithm's rate, in the better of two passes: one interruption can outlast all the runs of
   // a small collective.
@@ -101,13 +107,13 @@ class Collector {
   static constexpr int64_t kLargestLatencyBoundBytes = 4 << 20;
 
   double time(const CollectiveRow& row, const Series& series, Algorithm algorithm, int runs) {
-    const double seconds = time_collective(fabric_, collective_program(row, algorithm), flags_, runs);
+    const double seconds = time_collective(*fabric_, collective_program(row, algorithm), flags_, runs);
     if (series.devices() == 2)
       observations.push_back(observation_of(row, 2, algorithm == Algorithm::kLatencyBound, seconds));
     return seconds;
   }
 
-  Fabric fabric_{nullptr};
+  const std::shared_ptr<Fabric> fabric_;
   const Flags& flags_;
   double budget_seconds_;
 };
@@ -116,12 +122,15 @@ class Collector {
 
 Chart collect_collectives(const Session& session, Cluster& cluster) {
   std::vector<Series> all = all_series(session.quick);
+  const bool on_gpus = uses_gpus(session.flags);
+  if (on_gpus) std::erase_if(all, [](const Series& it) { return it.devices() > std::ssize(cuda::local_gpus()); });
   int64_t points = 0, skipped = 0;
   double work = 0;
   for (Series& series : all) {
     points += std::ssize(series.sizes);
     skipped += std::erase_if(series.sizes, [&](int64_t bytes) {
-      return series.devices() * bytes_per_device(row_of(series, bytes)) > session.memory_bytes;
+      // Each GPU has memory of its own, and needs about the operand's size again as scratch.
+      return (on_gpus ? 2 : series.devices()) * bytes_per_device(row_of(series, bytes)) > session.memory_bytes;
     });
     for (int64_t bytes : series.sizes) work += series.work(bytes);
   }

@@ -4,6 +4,8 @@
 #include <future>
 
 #include "calibrate/session.h"
+#include "compiler/target_machine.h"
+#include "cuda/collectives/collective_rig.h"
 #include "ir/builder.h"
 
 namespace stretto::calibrate {
@@ -20,6 +22,17 @@ std::vector<Dims> groups_of(const CollectiveRow& row) {
 
 int64_t device_count(const CollectiveRow& row) {
   return row.opcode == Opcode::kCollectivePermute ? std::ssize(row.pairs) : row.group_count * row.group_size;
+}
+
+std::vector<double> time_on_host(Communicator& member, const Instruction& collective, int runs) {
+  const Block from(collective.operands[0]->shape.bytes()), to(collective.shape.bytes());
+  void* operand = std::memset(from.data(), 0, from.size());
+  void* result = to.data();
+  const auto run = [&] { member.start(collective, {&operand, 1}, {&result, 1})->wait(); };
+  run();
+  std::vector<double> times(runs);
+  for (double& seconds : times) seconds = seconds_of(run);
+  return times;
 }
 
 }  // namespace
@@ -41,23 +54,25 @@ int64_t bytes_per_device(const CollectiveRow& row) {
 }
 
 double time_collective(const Fabric& fabric, const Module& program, const Flags& flags, int runs) {
-  const Instruction& collective = *program.entry->results[0];
   const Placement placement = {count_to(program.distribution.device_count), *program.distribution.hosts};
   const auto ensemble = fabric.connect(program, placement, program_fingerprint(program), flags);
+  std::optional<cuda::CollectiveRig> rig;
+  if (uses_gpus(flags)) rig.emplace(program, flags, cuda::local_gpus()[0]->description());
   const std::vector<std::unique_ptr<Communicator>> communicators = ensemble->begin_run();
-  std::vector<Block> blocks;
-  for (size_t device = 0; device < communicators.size(); ++device) {
-    for (const Shape& shape : {collective.operands[0]->shape, collective.shape}) blocks.emplace_back(shape.bytes());
-  }
   const auto serve = [&](size_t device) {
-    void* operand = std::memset(blocks[2 * device].data(), 0, blocks[2 * device].size());
-    void* result = blocks[2 * device + 1].data();
-    const auto run = [&] { communicators[device]->start(collective, {&operand, 1}, {&result, 1})->wait(); };
-    run();
-    // In pairs, since the device that arrives last at one run tends to be the first at the next.
-    std::vector<double> times;
-    for (int i = 0; i < runs; i += 2) times.push_back((seconds_of(run) + seconds_of(run)) / 2);
-    return median(times);
+    Communicator& member = *communicators[device];
+    try {
+      // In pairs, since the device that arrives last at one run tends to be the first at the next.
+      const auto even_runs = static_cast<int>(round_up(runs, 2));
+      const std::vector<double> times = rig ? rig->time(member, *cuda::local_gpus()[device], even_runs)
+                                            : time_on_host(member, *program.entry->results[0], even_runs);
+      std::vector<double> means;
+      for (size_t i = 0; i < times.size(); i += 2) means.push_back((times[i] + times[i + 1]) / 2);
+      return median(means);
+    } catch (const std::exception&) {
+      member.abort(current_error());
+      throw;
+    }
   };
   std::vector<std::future<double>> others;
   for (size_t device = 1; device < communicators.size(); ++device) {

@@ -5,6 +5,7 @@
 #include "calibrate/collectors.h"
 #include "calibrate/fit.h"
 #include "comm/network/probe.h"
+#include "compiler/target_machine.h"
 #include "cost/unified_model.h"
 
 namespace stretto::calibrate {
@@ -93,7 +94,9 @@ Chart collect_network(const Session& session, const Fabric& fabric, Cluster& clu
   Transport& transport = *fabric.transport();
   const std::vector<Sample> samples = measure(session, fabric);
   const int process = transport.process();
-  const double core_seconds = process < 2 ? network::probe_link(transport, 1 - process).core_seconds_per_byte : 0;
+  // NCCL takes no core from a GPU's kernels.
+  const bool probes = process < 2 && !uses_gpus(session.flags);
+  const double core_seconds = probes ? network::probe_link(transport, 1 - process).core_seconds_per_byte : 0;
   const double core_seconds_per_byte = network::largest_of_all(transport, core_seconds);
   std::vector<Observation> observations;
   for (const Sample& sample : samples) observations.push_back(observation_of(sample, cluster));

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "comm/obligation.h"
+#include "comm/roll_call.h"
 #include "comm/run.h"
 
 namespace stretto {
@@ -53,7 +54,7 @@ class MemberTransfer final : public Transfer {
   std::vector<std::shared_ptr<Operation>> operations_;
 };
 
-class Member final : public Communicator {
+class Member final : public RollCall {
  public:
   Member(std::shared_ptr<Fabric::State> fabric, std::shared_ptr<Run> run, size_t local_number)
       : fabric_(std::move(fabric)),
@@ -62,33 +63,60 @@ class Member final : public Communicator {
         occurrences_(run_->wiring().sites.size()) {
     if (run_->wiring().crosses_processes) obligation_.emplace();
   }
-  ~Member() override { run_->leave(); }
+  ~Member() override {
+    if (!has_ended_path_) run_->end_path();
+    run_->leave();
+  }
 
   int64_t device() const override { return run_->wiring().local_devices[local_number_]; }
 
   std::unique_ptr<Transfer> start(const Instruction& collective, std::span<void* const> operands,
                                   std::span<void* const> results) override {
-    const Site& site = run_->wiring().sites.at(&collective);
-    const std::vector<Seat>& seats = site.seats[local_number_];
     const auto receives = [&](const Seat& seat) {
       return !collective.is(Opcode::kCollectivePermute) || seat.rank == 1;
     };
-    if (std::ranges::none_of(seats, receives)) {
+    if (std::ranges::none_of(run_->wiring().sites.at(&collective).seats[local_number_], receives)) {
       for (int i = 0; i < collective.shape.result_count(); ++i)
         std::fill_n(static_cast<std::byte*>(results[i]), collective.shape.result(i).bytes(), std::byte{});
     }
-    auto transfer = std::make_unique<MemberTransfer>(run_);
-    transfer->join(seats, occurrences_[site.number]++, operands, results);
-    return transfer;
+    return join(collective, operands, results);
   }
 
   void abort(const Error& error) override { run_->fail(error, false); }
 
+  std::vector<Greeting> greet(Greeting own) override {
+    const Instruction& greeting = *run_->wiring().greeting;
+    std::vector<Greeting> all(greeting.get<Collective>().group_size());
+    void *operand = own.data(), *result = all.data();
+    join(greeting, {&operand, 1}, {&result, 1})->wait();
+    return all;
+  }
+
+  void meet(const Instruction& collective) override { join(collective, {}, {})->wait(); }
+
+  void take_leave() override {
+    if (!run_->wiring().crosses_processes) return;
+    has_ended_path_ = true;
+    run_->end_path();
+    meet(*run_->wiring().farewell);
+  }
+
+  Outcome failure() override { return run_->failure(); }
+
  private:
+  std::unique_ptr<Transfer> join(const Instruction& collective, std::span<void* const> operands,
+                                 std::span<void* const> results) {
+    const Site& site = run_->wiring().sites.at(&collective);
+    auto transfer = std::make_unique<MemberTransfer>(run_);
+    transfer->join(site.seats[local_number_], occurrences_[site.number]++, operands, results);
+    return transfer;
+  }
+
   const std::shared_ptr<Fabric::State> fabric_;  // keeps what the run points to
   const std::shared_ptr<Run> run_;
   const size_t local_number_;
   Dims occurrences_;  // by site
+  bool has_ended_path_ = false;
   std::optional<Obligation> obligation_;
 };
 
@@ -128,6 +156,11 @@ const std::shared_ptr<Transport>& Fabric::transport() const { return state_->tra
 
 std::shared_ptr<const Ensemble> Fabric::connect(const Module& module, const Placement& placement, uint64_t fingerprint,
                                                 const Flags& flags) const {
+  return wire(module, placement, fingerprint, flags, Cargo::kData);
+}
+
+std::shared_ptr<const Ensemble> Fabric::wire(const Module& module, const Placement& placement, uint64_t fingerprint,
+                                             const Flags& flags, Cargo cargo) const {
   const Transport* transport = state_->transport.get();
   for (int64_t process : placement.processes) {
     if (process >= 0 && process < (transport != nullptr ? transport->process_count() : 1)) continue;
@@ -135,7 +168,7 @@ std::shared_ptr<const Ensemble> Fabric::connect(const Module& module, const Plac
          process);
   }
   auto wiring = std::make_shared<const comm::Wiring>(module, placement, transport != nullptr ? transport->process() : 0,
-                                                     fingerprint, comm::Shaping::of(flags));
+                                                     fingerprint, comm::Shaping::of(flags), cargo);
   if (wiring->crosses_processes && flags.max_reduction_shard_bytes <= flags.sparse_reduction_bytes) {
     warn(
         "--megascale_max_reduction_shard_size={} should be far larger than --megascale_sparse_reduction_threshold={}; "

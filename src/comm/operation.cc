@@ -34,7 +34,7 @@ Operation::Operation(RunContext context, const Group& group, int64_t occurrence)
     : context_(std::move(context)),
       group_(group),
       first_tag_(first_tag(context_.wiring->identity, group, occurrence)),
-      is_traced_(is_tracing()),
+      is_traced_(is_tracing() && context_.wiring->greeting == nullptr),
       serial_(is_traced_ ? ++traced_operations : 0),
       first_start_ns_(is_traced_ ? trace_clock_ns() : 0),
       buffers_(group.party.table() + 1) {}
@@ -212,7 +212,8 @@ void Operation::finish(int number, const Outcome& failure) {
 
 // It is counted as busy already.
 void Operation::finish_route() {
-  const bool has_slices_to_move = party().collective->is(Opcode::kRaggedAllToAll) && route_ != &ragged_route_;
+  const bool has_slices_to_move =
+      group_.cargo == Cargo::kData && party().collective->is(Opcode::kRaggedAllToAll) && route_ != &ragged_route_;
   if (has_slices_to_move) {
     const Outcome failure = outcome_of([&] {
       ragged_route_ = route_ragged_slices(party(), context_.wiring->identity.shaping, table_.data());

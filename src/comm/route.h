@@ -92,5 +92,7 @@ Route route_reduction(const Party& party, const Shaping& shaping);
 Route route_movement(const Party& party, const Shaping& shaping);
 // The rest of a ragged-all-to-all. Throws INVALID_ARGUMENT if a slice is out of bounds.
 Route route_ragged_slices(const Party& party, const Shaping& shaping, const std::byte* table);
+// No data: an empty message from each process to each other.
+Route route_roll_call(const Party& party);
 
 }  // namespace stretto::comm

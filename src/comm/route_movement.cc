@@ -2,8 +2,8 @@
 // however many members there receive it.
 #include <map>
 
+#include "comm/ragged_moves.h"
 #include "comm/route_builder.h"
-#include "ir/ragged.h"
 #include "runtime/communicator.h"
 
 namespace stretto::comm {
@@ -12,9 +12,7 @@ namespace {
 using Flows = std::vector<Flow>;
 using Messages = std::vector<Flows>;
 
-// The operands of a ragged-all-to-all that say where each slice comes from, how long it is, and where it goes.
-constexpr int kRaggedLists[] = {2, 3, 4};
-// Its slices travel in messages numbered apart from those of the lists.
+// A ragged-all-to-all's slices travel in messages numbered apart from those of its lists.
 constexpr int64_t kFirstSliceMessage = int64_t{1} << 20;
 
 class Router {
@@ -184,62 +182,17 @@ Flows copied_to(const Party& party, const Dims& targets) {
   return flows;
 }
 
-// In the table, each member's three lists lie end to end.
-int64_t list_offset(const Party& party, int64_t rank, int operand) {
-  int64_t offset = 0;
-  for (int list : kRaggedLists) offset += operand_shape(party, list).bytes() * (rank + (list < operand ? 1 : 0));
-  return offset;
-}
-
 Flows lists_from(const Party& party, int64_t process) {
   Flows flows;
   for (int64_t rank : party.ranks_on(process)) {
     for (int list : kRaggedLists) {
       flows.push_back({{party.operand(rank, list)},
-                       {{party.table(), list_offset(party, rank, list)}},
+                       {{party.table(), ragged_list_offset(*party.collective, rank, list)}},
                        operand_shape(party, list).bytes()});
     }
   }
   return flows;
 }
-
-// By rank, then by slice.
-std::vector<std::vector<RaggedSlice>> read_slices(const Party& party, const std::byte* table) {
-  std::vector<std::vector<RaggedSlice>> slices(party.size());
-  for (int64_t rank = 0; rank < party.size(); ++rank) {
-    std::vector<Literal> lists;
-    for (int list : kRaggedLists)
-      lists.emplace_back(operand_shape(party, list), table + list_offset(party, rank, list));
-    for (int64_t i = 0; i < lists[0].shape().elements(); ++i) {
-      slices[rank].push_back({lists[0].integer_at(i), lists[1].integer_at(i), lists[2].integer_at(i)});
-      check_ragged_slice(*party.collective, slices[rank].back());
-    }
-  }
-  return slices;
-}
-
-// The rows of a result that nothing has been chosen to write yet.
-class FreeRows {
- public:
-  explicit FreeRows(int64_t rows) : ends_{{0, rows}} {}
-
-  // Takes those from `begin` to `end`, and calls `use` on each range of them.
-  template <typename Use>
-  void take(int64_t begin, int64_t end, const Use& use) {
-    auto range = ends_.upper_bound(begin);
-    if (range != ends_.begin() && std::prev(range)->second > begin) --range;
-    while (begin < end && range != ends_.end() && range->first < end) {
-      const auto [first, last] = *range;
-      range = ends_.erase(range);
-      if (first < begin) ends_[first] = begin;
-      if (last > end) ends_[end] = last;
-      use(std::max(first, begin), std::min(last, end));
-    }
-  }
-
- private:
-  std::map<int64_t, int64_t> ends_;  // by beginning
-};
 
 }  // namespace
 
@@ -261,39 +214,31 @@ Route route_movement(const Party& party, const Shaping& shaping) {
     }
     default: {
       Route route = router.spread([&](int64_t process) { return lists_from(party, process); });
-      route.table_bytes = list_offset(party, party.size(), 0);
+      route.table_bytes = ragged_table_bytes(*party.collective);
       return route;
     }
   }
 }
 
-// Every row of a result is written once, by the last slice that covers it or else from the second operand, so the
-// writes need no order.
 Route route_ragged_slices(const Party& party, const Shaping& shaping, const std::byte* table) {
-  const std::vector<std::vector<RaggedSlice>> slices = read_slices(party, table);
-  const int64_t per_member = std::ssize(slices[0]) / party.size();
-  const int64_t row_bytes = ragged_row_bytes(*party.collective);
   std::map<std::pair<int64_t, int64_t>, Flows> flows;
-  for (int64_t target = 0; target < party.size(); ++target) {
-    FreeRows free(party.collective->shape.dims[0]);
-    const auto write = [&](int64_t source, int operand, const RaggedSlice& slice) {
-      if (slice.rows == 0) return;
-      free.take(slice.to, slice.to + slice.rows, [&](int64_t begin, int64_t end) {
-        if (party.slots[source] < 0 && party.slots[target] < 0) return;
-        flows[{party.processes[source], party.processes[target]}].push_back(
-            {{party.operand(source, operand), (slice.from + begin - slice.to) * row_bytes},
-             {{party.result(target, 0), begin * row_bytes}},
-             (end - begin) * row_bytes});
-      });
-    };
-    for (int64_t source = party.size(); source-- > 0;) {
-      for (int64_t i = per_member; i-- > 0;) write(source, 0, slices[source][target * per_member + i]);
-    }
-    write(target, 1, {0, party.collective->shape.dims[0], 0});
-  }
+  for_each_ragged_move(*party.collective, table, [&](const RaggedMove& move) {
+    if (party.slots[move.source] < 0 && party.slots[move.target] < 0) return;
+    flows[{party.processes[move.source], party.processes[move.target]}].push_back(
+        {{party.operand(move.source, move.operand), move.from}, {{party.result(move.target, 0), move.to}}, move.bytes});
+  });
   return Router(party, shaping, kFirstSliceMessage).exchange([&](int64_t from, int64_t to) {
     return flows[{from, to}];
   });
+}
+
+Route route_roll_call(const Party& party) {
+  RouteBuilder builder(party);
+  for (int64_t host : party.other_hosts()) {
+    builder.receive(host, 0, {party.table()}, 0);
+    builder.send(host, 0, {party.table()}, 0);
+  }
+  return std::move(builder.route());
 }
 
 }  // namespace stretto::comm

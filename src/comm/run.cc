@@ -43,6 +43,7 @@ Run::Run(RunContext context, Switchboard* switchboard)
     : context_(std::move(context)),
       switchboard_(switchboard),
       devices_left_(std::ssize(wiring().local_devices)),
+      devices_on_path_(devices_left_),
       path_(wiring().name) {}
 
 std::shared_ptr<Operation> Run::join(const Seat& seat, int64_t occurrence, std::span<void* const> operands,
@@ -60,7 +61,8 @@ std::shared_ptr<Operation> Run::join(const Seat& seat, int64_t occurrence, std::
   stalled_devices_ -= entry->second.sleepers;
   gatherings_.erase(entry);
   Outcome failure;
-  if (wiring().may_diverge && operation->party().crosses_processes()) {
+  const Party& party = operation->party();
+  if (wiring().may_diverge && party.crosses_processes() && party.collective != wiring().farewell) {
     failure = path_.begin(*seat.group, operation->milestone.emplace());
   }
   lock.unlock();
@@ -143,18 +145,30 @@ Outcome Run::find_stall() const {
                            describe(*entry->second.operation->party().collective)));
 }
 
+void Run::end_path() {
+  std::unique_lock lock(mutex_);
+  if (--devices_on_path_ > 0 || !wiring().may_diverge || failure_) return;
+  Dims counts;
+  for (const Neighbour& neighbour : wiring().neighbours) counts.push_back(path_.collectives_with(neighbour.process));
+  lock.unlock();
+  for (size_t i = 0; i < counts.size(); ++i)
+    switchboard_->report_end(context_.id, wiring().neighbours[i].process, counts[i]);
+}
+
 void Run::leave() {
   std::unique_lock lock(mutex_);
   --devices_left_;
   const Outcome stall = find_stall();
-  Dims counts;
-  if (devices_left_ == 0 && wiring().may_diverge && !failure_) {
-    for (const Neighbour& neighbour : wiring().neighbours) counts.push_back(path_.collectives_with(neighbour.process));
-  }
   lock.unlock();
   if (stall) fail(*stall, false);
-  for (size_t i = 0; i < counts.size(); ++i)
-    switchboard_->report_end(context_.id, wiring().neighbours[i].process, counts[i]);
+}
+
+Outcome Run::failure() {
+  for (const Neighbour& neighbour : wiring().neighbours) {
+    if (const Outcome loss = switchboard_->loss_of(neighbour.process)) fail(*loss, false);
+  }
+  const std::lock_guard lock(mutex_);
+  return failure_;
 }
 
 void Run::peer_waits(int peer, const Milestone& milestone) {

@@ -19,8 +19,11 @@ class Run final : public RunListener {
                                   std::span<void* const> results);
   // Works or sleeps until the operation is over.
   void attend(Operation& operation);
-  // Each local device calls it once, last.
+  // Each local device calls both once: the first when it has started all the program's collectives, and the other last.
+  void end_path();
   void leave();
+  // It also looks for lost processes, which a run otherwise notices only through its messages.
+  Outcome failure();
 
   void fail(const Error& error, bool names_process) override;
   void peer_waits(int peer, const Milestone& milestone) override;
@@ -44,7 +47,7 @@ class Run final : public RunListener {
   std::mutex mutex_;
   std::map<std::pair<uint64_t, int64_t>, Gathering> gatherings_;  // by group and occurrence
   std::vector<std::shared_ptr<Operation>> operations_;            // all that may not be over
-  int64_t devices_left_;
+  int64_t devices_left_, devices_on_path_;
   int64_t stalled_devices_ = 0;
   PathLog path_;  // kept only if the program may diverge
   Outcome failure_;

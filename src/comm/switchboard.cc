@@ -80,12 +80,27 @@ void Switchboard::listen(int peer) {
   do {
     transport_.receive(peer, kNoticeTag, std::as_writable_bytes(std::span(&source.inbox, 1)),
                        [self = shared_from_this(), peer](const std::exception_ptr& failure) {
-                         // The loss of a peer reaches runs through their own messages.
-                         if (failure || self->is_closed_) return;
+                         if (self->is_closed_) return;
+                         if (failure) return self->note_loss(peer, failure);
                          self->take_in(peer, self->peers_[peer].inbox);
                          self->listen(peer);
                        });
   } while (--source.listens_wanted > 0);
+}
+
+// Runs are not told: a peer may leave as soon as it has all that it needs of them.
+void Switchboard::note_loss(int peer, const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception&) {
+    const std::lock_guard lock(mutex_);
+    peers_[peer].loss = current_error();
+  }
+}
+
+Outcome Switchboard::loss_of(int peer) {
+  const std::lock_guard lock(mutex_);
+  return peers_[peer].loss;
 }
 
 void Switchboard::post(int peer, const Notice& notice) {

@@ -48,6 +48,8 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   void report_failure(RunId id, int peer, const Error& error, bool names_process);
   void report_wait(RunId id, int peer, const Milestone& milestone);
   void report_end(RunId id, int peer, int64_t collectives);
+  // Why the peer can no longer be reached, if so.
+  Outcome loss_of(int peer);
 
  private:
   struct Notice {
@@ -74,11 +76,13 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
     std::atomic<int> listens_wanted = 0;
     std::multimap<RunId, Notice> early;  // of runs not yet launched here
     std::map<RunId, uint64_t> unheard;   // runs launched here that it has not mentioned, with their device masks
+    Outcome loss;
   };
   // What is to be done once the lock is released.
   using Actions = std::vector<std::function<void()>>;
 
   void listen(int peer);
+  void note_loss(int peer, const std::exception_ptr& failure);
   void take_in(int peer, const Notice& notice);
   void act_on(int peer, const Notice& notice, const Launch& launch, Actions& actions);
   void check_order(int peer, RunId own, const Notice& theirs, Actions& actions);

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "comm/roll_call.h"
+#include "ir/builder.h"
 
 namespace stretto::comm {
 namespace {
@@ -49,17 +51,27 @@ class Wirer {
     }
   }
 
-  void visit(const Computation& computation, bool is_nested) {
+  void visit(const Computation& computation, Cargo cargo, bool is_nested) {
     for (const auto& instruction : computation.instructions()) {
-      if (is_collective(instruction->opcode)) add_site(*instruction, is_nested);
-      for (const auto& body : instruction->bodies) visit(*body, true);
+      if (is_collective(instruction->opcode)) add_site(*instruction, cargo, is_nested);
+      for (const auto& body : instruction->bodies) visit(*body, cargo, true);
     }
+  }
+
+  const Instruction* add_formality(Cargo cargo) {
+    const Collective attributes = {.groups = std::vector<Dims>{count_to(std::ssize(processes_))},
+                                   .dims = {0},
+                                   .algorithm = Collective::Algorithm::kLatencyBound};
+    Instruction* words = wiring_.formalities.add_parameter({ElementType::kU8, {sizeof(RollCall::Greeting)}});
+    const Instruction* gather = Builder(wiring_.formalities).make(Opcode::kAllGather, {words}, attributes);
+    add_site(*gather, cargo, false);
+    return gather;
   }
 
   const std::set<int64_t>& neighbours() const { return neighbours_; }
 
  private:
-  void add_site(const Instruction& collective, bool is_nested) {
+  void add_site(const Instruction& collective, Cargo cargo, bool is_nested) {
     check_groups(collective, std::ssize(processes_));
     const auto& attributes = collective.get<Collective>();
     const auto number = static_cast<int>(wiring_.sites.size());
@@ -82,8 +94,8 @@ class Wirer {
       if (party.local_ranks.empty()) continue;
       party.first_reducer = number + index;
       neighbours_.insert(party.hosts.begin(), party.hosts.end());
-      const Group& group =
-          wiring_.groups.emplace_back(std::move(party), uint64_t{1} * number << 32 | index, hash_dims(0, devices));
+      const Group& group = wiring_.groups.emplace_back(std::move(party), uint64_t{1} * number << 32 | index,
+                                                       hash_dims(0, devices), cargo);
       for (int64_t rank : group.party.local_ranks) site.seats[local_numbers_[devices[rank]]].push_back({&group, rank});
     }
   }
@@ -109,6 +121,10 @@ const Route& Group::route(const Shaping& shaping) const {
   // Not call_once's own retry: it hangs after an exception on some platforms.
   std::call_once(routed_, [&] {
     try {
+      if (cargo == Cargo::kNone) {
+        route_ = route_roll_call(party);
+        return;
+      }
       const bool reduces = party.collective->is(Opcode::kAllReduce) || party.collective->is(Opcode::kReduceScatter);
       route_ = reduces ? route_reduction(party, shaping) : route_movement(party, shaping);
     } catch (const std::exception&) {
@@ -119,14 +135,19 @@ const Route& Group::route(const Shaping& shaping) const {
   return route_;
 }
 
-Wiring::Wiring(const Module& module, const Placement& placement, int own_process, uint64_t fingerprint, Shaping shaping)
+Wiring::Wiring(const Module& module, const Placement& placement, int own_process, uint64_t fingerprint, Shaping shaping,
+               Cargo cargo)
     : name(module.name),
       title(title_of(module)),
       identity{fingerprint, 0, hash_dims(0, placement.device_ids), shaping} {
   const Dims processes =
       placement.processes.empty() ? Dims(placement.device_ids.size(), own_process) : placement.processes;
   Wirer wirer(*this, processes, own_process);
-  wirer.visit(*module.entry, false);
+  wirer.visit(*module.entry, cargo, false);
+  if (cargo == Cargo::kNone && !sites.empty()) {
+    greeting = wirer.add_formality(Cargo::kData);
+    farewell = wirer.add_formality(Cargo::kNone);
+  }
 
   std::map<int64_t, uint64_t> masks;
   for (size_t device = 0; device < processes.size(); ++device) {

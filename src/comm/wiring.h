@@ -21,7 +21,8 @@ struct Identity {
 // A group, or a permute's pair, that has members in this process.
 class Group {
  public:
-  Group(Party party, uint64_t key, uint64_t devices) : party(std::move(party)), key(key), devices(devices) {}
+  Group(Party party, uint64_t key, uint64_t devices, Cargo cargo)
+      : party(std::move(party)), key(key), devices(devices), cargo(cargo) {}
 
   // Worked out on first use.
   const Route& route(const Shaping& shaping) const;
@@ -29,6 +30,7 @@ class Group {
   const Party party;
   const uint64_t key;      // the same in every process, and unique in the program
   const uint64_t devices;  // a hash
+  const Cargo cargo;
 
  private:
   mutable std::once_flag routed_;
@@ -54,13 +56,17 @@ struct Neighbour {
 // It points into the module, but only a device that is running the program may follow those pointers.
 struct Wiring {
   // Throws INVALID_ARGUMENT if a collective's groups do not fit the devices.
-  Wiring(const Module& module, const Placement& placement, int own_process, uint64_t fingerprint, Shaping shaping);
+  Wiring(const Module& module, const Placement& placement, int own_process, uint64_t fingerprint, Shaping shaping,
+         Cargo cargo);
 
   std::string name, title;  // the title adds its parameters
   Identity identity;
   Dims local_devices;  // their numbers in the program
   std::unordered_map<const Instruction*, Site> sites;
   std::deque<Group> groups;
+  // Two more sites, of all devices, if the program has collectives and their data go another way.
+  Computation formalities;
+  const Instruction *greeting = nullptr, *farewell = nullptr;
 
   // Whether any group does, even one with no member here.
   bool crosses_processes = false;

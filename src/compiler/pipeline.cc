@@ -132,10 +132,9 @@ void optimise(FusedProgram& program, const PassTarget& target, const Flags& flag
     const OverlapReport report = create_overlap(module, target.costs, flags, target.overlap);
     if (dumps.enabled() && !report.empty()) dumps.write("overlap", to_string(report));
   });
-  if (target.panel_width) {
+  if (target.has_own_collectives)
     pass("collective-algorithms", [&] { choose_algorithms(module, flags, target.costs); });
-    pass("layout", [&] { lay_out(*module.entry, target.panel_width); });
-  }
+  if (target.panel_width) pass("layout", [&] { lay_out(*module.entry, target.panel_width); });
   pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
   program.notes.limits = {flags.reduce_broadcast_fusion, flags.fused_gemm, target.has_epilogues};
   pass("fusion", [&] { fuse(*module.entry, target.has_routine, program.notes); });

@@ -45,9 +45,10 @@ struct PassTarget {
   const CostModel& costs;  // which no probe or profile has touched
   std::function<void(Module&)> expand;
   std::function<bool(const Instruction&)> has_routine;
-  PanelWidth panel_width;  // empty if the devices' own libraries choose layouts and the algorithms of collectives
+  PanelWidth panel_width;  // empty if the devices' own libraries choose layouts
   OverlapOptions overlap;
-  bool has_epilogues = false;  // as in FusionLimits
+  bool has_epilogues = false;       // as in FusionLimits
+  bool has_own_collectives = true;  // or else a library chooses their algorithms
 };
 
 PassTarget cpu_target(const cpu::Machine& machine, const CostModel& costs);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cost/calibration_store.h"
+#include "cost/job_cluster.h"
 #include "runtime/memory.h"
 
 namespace stretto {
@@ -56,7 +57,6 @@ Cluster nominal_cluster(const Machine& machine) {
 struct Descriptions {
   std::mutex mutex;
   std::map<std::string, Cluster> shipped;  // by type of machine
-  std::optional<Cluster> job;
 };
 
 Descriptions& descriptions() {
@@ -120,11 +120,6 @@ Cluster local_cluster(const Machine& machine, int64_t devices) {
   return cluster;
 }
 
-void set_job_cluster(std::optional<Cluster> cluster) {
-  const std::lock_guard lock(descriptions().mutex);
-  descriptions().job = std::move(cluster);
-}
-
 std::unique_ptr<CostModel> cost_model_for(const Machine& machine, const Module& module, const Flags& flags,
                                           Probe probe) {
   // A profile's names are those of the finished structure.
@@ -134,11 +129,7 @@ std::unique_ptr<CostModel> cost_model_for(const Machine& machine, const Module& 
     return cost_model_for(machine, module, without_profile, probe);
   }
   const Distribution& distribution = module.distribution;
-  std::optional<Cluster> job;
-  if (spans_hosts(distribution)) {
-    const std::lock_guard lock(descriptions().mutex);
-    job = descriptions().job;
-  }
+  std::optional<Cluster> job = job_cluster_for(distribution);
   if (job && probe == Probe::kIgnore) job->probed_network.reset();
   const int64_t devices = devices_on_busiest_host(distribution);
   const auto make = [=, program = facts_of(module)] {

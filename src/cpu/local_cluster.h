@@ -17,10 +17,6 @@ Cluster uncalibrated_cluster(const Machine& machine);
 // what the process has, and its `devices` share the cores and the memory.
 Cluster local_cluster(const Machine& machine, int64_t devices = 1);
 
-// The processes of a job call this at start-up, all with the same description, and it replaces `local_cluster` in
-// programs that span hosts.
-void set_job_cluster(std::optional<Cluster> cluster);
-
 enum class Probe : bool { kIgnore, kUse };
 
 // The prices of a module that is compiled here. What decides a program's structure ignores the probe. No file is

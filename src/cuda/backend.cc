@@ -17,9 +17,10 @@ class GpuExecutable final : public PlannedExecutable {
                 std::string_view stored_code, Tuner* tuner, Gpu* live)
       : PlannedExecutable(program),
         target_{gpu.architecture, subnormals, gpu.multiprocessors, gpu.shared_bytes},
-        threads_(flags.threads > 0 ? flags.threads : available_cores()) {
+        threads_(flags.threads > 0 ? flags.threads : available_cores()),
+        collectives_(module(), program.notes, flags, target_, kernels_) {
     const std::unique_ptr<CostModel> costs = cost_model_for(gpu, module(), flags);
-    const Context context{{flags, target_, live, tuner}, program.notes, *costs, kernels_};
+    const Context context{{flags, target_, live, tuner}, program.notes, *costs, kernels_, collectives_};
     plan(planning_target(context), flags);
     plan_command_buffers(steps(), flags, can_record);
     find_objects(fmt::format("{}sm_{} {:x}\n", tuner != nullptr ? tuner->stored_picks() : "", target_.architecture,
@@ -33,9 +34,16 @@ class GpuExecutable final : public PlannedExecutable {
     return {steps().arena_bytes, code_bytes, steps().seconds};
   }
 
+  std::string describe_plan() const override { return PlannedExecutable::describe_plan() + collectives_.describe(); }
+
   void run(std::span<void* const> arguments, std::span<void* const> results, const RunOptions& options) const override {
     const Resident& resident = resident_on(gpu_of(options), options);
     GpuProcessor processor(resident.steps, options);
+    std::unique_ptr<Communicator> communicator;
+    if (options.communicator != nullptr && !collectives_.empty()) {
+      communicator = collectives_.serve(*options.communicator, resident.steps.gpu, resident.kernels);
+      processor.communicator = communicator.get();
+    }
     processor.run(joined<void*>({arguments.begin(), arguments.end()}, resident.prologue_addresses), results);
   }
 
@@ -89,6 +97,7 @@ class GpuExecutable final : public PlannedExecutable {
   const Target target_;
   const int threads_;
   KernelSet kernels_;
+  const CollectiveSet collectives_;
   mutable std::mutex places_mutex_;
   mutable std::map<Gpu*, Place> places_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cost/calibration_store.h"
+#include "cost/job_cluster.h"
 
 namespace stretto::cuda {
 namespace {
@@ -77,8 +78,8 @@ Cluster local_cluster(const GpuDescription& gpu, int64_t devices) {
 
 std::unique_ptr<CostModel> cost_model_for(const GpuDescription& gpu, const Module& module, const Flags& flags) {
   const int64_t devices = devices_on_busiest_host(module.distribution);
-  const Cluster cluster = spans_hosts(module.distribution) ? with_devices(uncalibrated_cluster(gpu), gpu, devices)
-                                                           : local_cluster(gpu, devices);
+  const std::optional<Cluster> job = job_cluster_for(module.distribution);
+  const Cluster cluster = job && job->device.is_gpu ? *job : local_cluster(gpu, devices);
   return make_cost_model(cluster, module.distribution, flags, facts_of(module));
 }
 

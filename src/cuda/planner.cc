@@ -80,6 +80,10 @@ class LaunchPlanner final : public KernelPlanner {
     return part.untuned.has_value();
   }
 
+  std::optional<int64_t> scratch_bytes_of(const Instruction& collective) const override {
+    return context_.collectives.scratch_bytes(collective);
+  }
+
   void prepare(const std::vector<int>& group, const std::function<bool(int)>& /*stays_inside*/,
                Tuning tuning) override {
     const int task = group[0];

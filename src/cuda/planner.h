@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/collectives/collective_set.h"
 #include "cuda/kernel_set.h"
 #include "cuda/tuned_fusion.h"
 #include "runtime/step_planner.h"
@@ -12,6 +13,7 @@ struct Context {
   const FusionNotes& notes;
   const CostModel& costs;
   KernelSet& kernels;
+  const CollectiveSet& collectives;
 };
 
 // Gives each fusion and custom call a library's call or kernels, which it adds to the context's. What has neither is

@@ -9,8 +9,11 @@
 #include "comm/network/probe.h"
 #include "comm/network/ucx_transport.h"
 #include "compiler/target_machine.h"
+#include "cost/job_cluster.h"
 #include "cpu/local_cluster.h"
+#include "cuda/collectives/gpu_fabric.h"
 #include "cuda/driver/pinned_memory.h"
+#include "cuda/local_cluster.h"
 #include "job/members.h"
 
 namespace stretto::job {
@@ -56,6 +59,8 @@ Cluster job_cluster(const Members& members, const cpu::Machine& machine, const F
   Flags tables;
   tables.collective_table_path = flags.collective_table_path;
   tables.matmul_table_path = flags.matmul_table_path;
+  if (uses_gpus(flags))
+    return with_flags(cuda::local_cluster(cuda::local_gpus()[0]->description(), most_devices(members)), tables);
   Cluster cluster = with_flags(cpu::local_cluster(machine, most_devices(members)), tables);
   for (const Member& member : members) {
     cluster.device.memory_bytes = std::min(cluster.device.memory_bytes, member.memory_bytes / member.devices);
@@ -92,14 +97,19 @@ Network probed_network(const Cluster& cluster, const TextProto& record) {
 
 }  // namespace
 
+std::shared_ptr<Fabric> make_fabric(const Flags& flags, std::shared_ptr<Transport> transport) {
+  if (uses_gpus(flags)) return std::make_shared<cuda::GpuFabric>(std::move(transport));
+  return std::make_shared<Fabric>(std::move(transport));
+}
+
 Job join_job(const JobOptions& options, const std::function<Flags()>& read_flags) {
   Job job;
   if (options.process_count <= 1) {
     set_job_machine(std::nullopt);
-    cpu::set_job_cluster(std::nullopt);
+    set_job_cluster(std::nullopt);
     job.flags = read_flags();
     job.device_counts = {job.flags.device_count};
-    job.fabric = std::make_shared<Fabric>(nullptr);
+    job.fabric = make_fabric(job.flags, nullptr);
     return job;
   }
   if (options.store == nullptr) fail(ErrorCode::kInvalidArgument, "a job needs jax.distributed.initialize");
@@ -134,17 +144,18 @@ Job join_job(const JobOptions& options, const std::function<Flags()>& read_flags
   const TextProto measured = rendezvous.exchange([&](TextProto& record) {
     transport->connect(addresses);
     network::largest_of_all(*transport, 0);  // Fails if a peer cannot be reached.
-    probe(*transport, members, record);
+    // NCCL does not use this link.
+    if (!uses_gpus(job.flags)) probe(*transport, members, record);
     cluster = parse_cluster(listeners[0].string_of("cluster"), "process 0's description of the job");
   })[0];
   if (measured.find("bytes_per_second") != nullptr) cluster.probed_network = probed_network(cluster, measured);
 
   set_job_machine(machine);
-  cpu::set_job_cluster(std::move(cluster));
+  set_job_cluster(std::move(cluster));
   set_flag(job.flags, "stretto_threads", std::to_string(machine.threads), "the job");
   job.flags.collective_table_path = job.flags.matmul_table_path = "";
   const std::lock_guard lock(latest_mutex);
-  latest = job.fabric = std::make_shared<Fabric>(std::move(transport));
+  latest = job.fabric = make_fabric(job.flags, std::move(transport));
   return job;
 }
 

@@ -22,6 +22,9 @@ struct Job {
   std::shared_ptr<Fabric> fabric;
 };
 
+// For the kind of device that the flags choose. `transport` is null in a job of one process.
+std::shared_ptr<Fabric> make_fabric(const Flags& flags, std::shared_ptr<Transport> transport);
+
 // What fails in one process, `read_flags` included, is thrown in all.
 Job join_job(const JobOptions& options, const std::function<Flags()>& read_flags);
 

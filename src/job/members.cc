@@ -13,6 +13,9 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "comm/network/frame.h"
+#include "compiler/target_machine.h"
+#include "cuda/driver/gpu.h"
+#include "cuda/local_cluster.h"
 #include "numerics/version.h"
 #include "runtime/memory.h"
 
@@ -37,6 +40,7 @@ void add_terms(const Flags& flags, const char* architecture, TextProto& record) 
   add("Stretto's version",
       fmt::format("{} (numerics {}, messages {})", version(), kNumericsVersion, network::kWireVersion));
   add("the architecture", architecture);
+  if (uses_gpus(flags)) add("the kind of GPU", cuda::gpu_type(cuda::local_gpus()[0]->description()));
   const Flags defaults;
   for (const FlagInfo& info : flag_table()) {
     const std::string_view name = info.name;

@@ -19,7 +19,7 @@ PassTarget gpu_target(const CostModel& costs) {
     absorb_gemm_conversions(module);
     remove_barriers(module);
   };
-  return {costs, expand, has_gpu_routine};
+  return {.costs = costs, .expand = expand, .has_routine = has_gpu_routine, .has_own_collectives = false};
 }
 
 }  // namespace

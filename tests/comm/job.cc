@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/hlo_parser.h"
 #include "reference/array_function.h"
 #include "reference/interpreter.h"
 #include "runtime/plan.h"
@@ -90,7 +91,8 @@ void Started::collect(std::vector<Arrays>& by_device) const {
     by_device[devices[i]].clear();
     for (size_t result = 0; result < launched[i].results.size(); ++result) {
       launched[i].results[result]->wait();
-      by_device[devices[i]].emplace_back(module->entry->results[result]->shape, launched[i].results[result]->data());
+      const Storage::Ref on_host = held_by(nullptr, launched[i].results[result]);
+      by_device[devices[i]].emplace_back(module->entry->results[result]->shape, on_host->data());
     }
   }
 }
@@ -104,21 +106,30 @@ std::vector<std::string> Started::errors() const {
   return texts;
 }
 
-Job::Job(Dims processes, int threads, int64_t arena_bytes)
+Job::Job(Dims processes, int threads, int64_t arena_bytes, const Hardware& hardware)
     : processes_(std::move(processes)),
       threads_(threads),
       network_(static_cast<int>(std::ranges::max(processes_)) + 1, arena_bytes),
-      devices_(processes_.size()) {
+      has_accelerators_(!hardware.accelerators.empty()) {
   const int64_t count = std::ranges::max(processes_) + 1;
-  for (int process = 0; process < count; ++process)
-    fabrics_.emplace_back(count > 1 ? network_.transport(process) : nullptr);
+  for (int process = 0; process < count; ++process) {
+    const std::shared_ptr<Transport> transport = count > 1 ? network_.transport(process) : nullptr;
+    fabrics_.push_back(has_accelerators_ ? hardware.make_fabric(transport) : std::make_unique<Fabric>(transport));
+  }
+  for (size_t i = 0; i < processes_.size(); ++i)
+    devices_.emplace_back(has_accelerators_ ? hardware.accelerators[i] : nullptr);
 }
 
 Loaded Job::load(int process, const Module& module, const Flags& flags, const Body& body, Dims device_ids) const {
+  return load(process, std::make_unique<BodyExecutable>(module.clone(), body), flags, std::move(device_ids));
+}
+
+Loaded Job::load(int process, std::unique_ptr<Executable> executable, const Flags& flags, Dims device_ids) const {
   if (device_ids.empty()) device_ids = count_to(std::ssize(processes_));
-  auto program = std::make_shared<LoadedProgram>(std::make_unique<BodyExecutable>(module.clone(), body), threads_);
-  auto ensemble = fabrics_[process].connect(program->executable().module(), {device_ids, pick(processes_, device_ids)},
-                                            program_fingerprint(module), flags);
+  const Module& module = executable->module();
+  auto program = std::make_shared<LoadedProgram>(std::move(executable), threads_, has_accelerators_);
+  auto ensemble = fabrics_[process]->connect(module, {device_ids, pick(processes_, device_ids)},
+                                             program_fingerprint(module), flags);
   return {process, device_ids, program, ensemble};
 }
 
@@ -147,6 +158,30 @@ std::vector<Arrays> Job::run(const Module& module, const std::vector<Arrays>& ar
   std::vector<Arrays> results(arguments.size());
   for (const Started& part : parts) part.collect(results);
   return results;
+}
+
+Module module_of(int devices, const std::string& lines, const std::string& name, const std::string& bodies) {
+  return parse_hlo(
+      fmt::format("HloModule {}, num_partitions={}\n{}\nENTRY e {{\n{}\n}}", name, devices, bodies, lines));
+}
+
+Module loop_of_uneven_trips(const std::string& groups) {
+  const std::string bodies = R"(
+        more { n = u32[] parameter(0)  x = f32[3] parameter(1)  k = u32[] constant(0)  r = compare(n, k), direction=GT }
+        trip { n = u32[] parameter(0)  x = f32[3] parameter(1)  k = u32[] constant(1)  m = subtract(n, k)
+               y = all-reduce(x), replica_groups=)" +
+                             groups + "  r = tuple(m, y) }";
+  return module_of(4, R"(x = f32[3] parameter(0)  id = partition-id()  two = u32[] constant(2)  n = and(id, two)
+                           w = while(n, x), condition=more, body=trip  y = get-tuple-element(w), index=1)",
+                   "m", bodies);
+}
+
+Module branches_that_part() {
+  return module_of(2, R"(x = f32[3] parameter(0)  id = partition-id()  n = s32[] convert(id)
+                                        y = conditional(n, x), branch_computations={first, second})",
+                   "m",
+                   R"(first { x = f32[3] parameter(0)  y = all-reduce(x) }
+         second { x = f32[3] parameter(0)  y = all-reduce(x) })");
 }
 
 std::vector<Arrays> random_arguments(random::Random& random, const Module& module, int64_t devices) {

@@ -44,10 +44,16 @@ struct Started {
   std::vector<std::string> errors() const;  // empty for a device that had none
 };
 
+// Accelerators in place of the host's devices.
+struct Hardware {
+  std::vector<Accelerator*> accelerators;  // by device
+  std::function<std::unique_ptr<Fabric>(std::shared_ptr<Transport>)> make_fabric;
+};
+
 class Job {
  public:
   // The process of each device. All processes share `threads` cores.
-  explicit Job(Dims processes, int threads = 2, int64_t arena_bytes = INT64_MAX);
+  explicit Job(Dims processes, int threads = 2, int64_t arena_bytes = INT64_MAX, const Hardware& hardware = {});
 
   MemoryNetwork& network() { return network_; }
   int process_count() const { return static_cast<int>(fabrics_.size()); }
@@ -55,6 +61,7 @@ class Job {
   // On all devices, unless some are named.
   Loaded load(int process, const Module& module, const Flags& flags = {}, const Body& body = overlap_all,
               Dims device_ids = {}) const;
+  Loaded load(int process, std::unique_ptr<Executable> executable, const Flags& flags = {}, Dims device_ids = {}) const;
   // The arguments are by device, for all of the program's.
   Started start(const Loaded& loaded, const std::vector<Arrays>& arguments);
   // In every process that has one of the devices.
@@ -65,9 +72,17 @@ class Job {
   const Dims processes_;
   const int threads_;
   MemoryNetwork network_;
-  std::deque<Fabric> fabrics_;
+  const bool has_accelerators_;
+  std::vector<std::unique_ptr<Fabric>> fabrics_;
   std::deque<Device> devices_;
 };
+
+// Parses `lines` as the entry of a program for several devices.
+Module module_of(int devices, const std::string& lines, const std::string& name = "m", const std::string& bodies = "");
+// Device 2 and 3 go twice round a loop that all-reduces among `groups`, and the other two not at all.
+Module loop_of_uneven_trips(const std::string& groups);
+// Each of two devices takes a branch of its own, with an all-reduce of both.
+Module branches_that_part();
 
 // With NaN and infinity here and there.
 std::vector<Arrays> random_arguments(random::Random& random, const Module& module, int64_t devices);

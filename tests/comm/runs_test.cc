@@ -5,17 +5,11 @@
 #include <gtest/gtest.h>
 
 #include "comm/job.h"
-#include "ir/hlo_parser.h"
 #include "reference/devices.h"
 #include "runtime/core_share.h"
 
 namespace stretto::pretend {
 namespace {
-
-Module module_of(int devices, const std::string& lines, const std::string& name = "m", const std::string& bodies = "") {
-  return parse_hlo(
-      fmt::format("HloModule {}, num_partitions={}\n{}\nENTRY e {{\n{}\n}}", name, devices, bodies, lines));
-}
 
 Module sum_of(int devices, int elements = 100, const std::string& name = "m") {
   return module_of(devices, fmt::format("x = f32[{}] parameter(0)\ny = all-reduce(x)", elements), name);
@@ -191,32 +185,19 @@ TEST(Runs, ProcessesThatLaunchOnDifferentDevicesSaySo) {
 }
 
 TEST(Runs, DevicesMayPartWaysOnlyAsWholeGroups) {
-  const auto loop = [](const std::string& groups) {
-    const std::string bodies = R"(
-        more { n = u32[] parameter(0)  x = f32[3] parameter(1)  k = u32[] constant(0)  r = compare(n, k), direction=GT }
-        trip { n = u32[] parameter(0)  x = f32[3] parameter(1)  k = u32[] constant(1)  m = subtract(n, k)
-               y = all-reduce(x), replica_groups=)" +
-                               groups + "  r = tuple(m, y) }";
-    return module_of(4, R"(x = f32[3] parameter(0)  id = partition-id()  two = u32[] constant(2)  n = and(id, two)
-                           w = while(n, x), condition=more, body=trip  y = get-tuple-element(w), index=1)",
-                     "m", bodies);
-  };
   for (const Dims& processes : {Dims{0, 0, 0, 0}, {0, 0, 1, 1}, {0, 1, 2, 3}}) {
     Job job(processes);
-    expect_right(job, loop("{{0,1},{2,3}}"), interpret_alone);
-    const std::string error = start_all(job, loop("{{0,2},{1,3}}"), interpret_alone).back().errors().back();
+    expect_right(job, loop_of_uneven_trips("{{0,1},{2,3}}"), interpret_alone);
+    const std::string error =
+        start_all(job, loop_of_uneven_trips("{{0,2},{1,3}}"), interpret_alone).back().errors().back();
     EXPECT_NE(error.find("different branches or numbers of trips"), std::string::npos) << error;
   }
-  const Module parted = loop("{{0,2},{1,3}}");
+  const Module parted = loop_of_uneven_trips("{{0,2},{1,3}}");
   EXPECT_THROW(interpret_on_devices(*parted.entry, arguments_of(parted)), Error);
 }
 
 TEST(Runs, ProcessesThatWaitAtDifferentCollectivesSaySo) {
-  const Module module = module_of(2, R"(x = f32[3] parameter(0)  id = partition-id()  n = s32[] convert(id)
-                                        y = conditional(n, x), branch_computations={first, second})",
-                                  "m",
-                                  R"(first { x = f32[3] parameter(0)  y = all-reduce(x) }
-         second { x = f32[3] parameter(0)  y = all-reduce(x) })");
+  const Module module = branches_that_part();
   for (const Dims& processes : {Dims{0, 0}, {0, 1}}) {
     Job job(processes);
     expect_failed(start_all(job, module, interpret_alone), "different branches");

@@ -1,5 +1,6 @@
 add_subdirectory(abi)
 add_subdirectory(driver)
+add_subdirectory(collectives)
 add_subdirectory(emulator)
 add_subdirectory(test_gpu)
 add_subdirectory(libraries)

@@ -1,0 +1,2 @@
+stretto_test(cuda_collectives pretend_job stretto_cuda on_test_gpu)
+add_dependencies(cuda_collectives_test test_cuda test_nccl)

@@ -1,0 +1,1 @@
+stretto_test_gpu_library(nccl 2)
