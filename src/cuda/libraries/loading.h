@@ -3,6 +3,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "cuda/driver/gpu.h"
 #include "cuda/driver/nvidia_library.h"
@@ -22,14 +23,22 @@ SharedLibrary load_cudnn();
 
 cublas::DataType cublas_type(ElementType type);
 
-// The GPU's own T, which is made with its context current and lasts as long as the process.
+// The GPU's own T, which is made with its context current and lasts as long as the process. Making it may wait for the
+// GPU, and so for a collective, so it holds up no other GPU.
 template <typename T>
 T& one_for(Gpu& gpu) {
+  struct Slot {
+    std::mutex mutex;
+    std::optional<T> value;
+  };
   static std::mutex mutex;
-  static auto& all = *new std::map<const Gpu*, T>();
-  const std::lock_guard lock(mutex);
+  static auto& slots = *new std::map<const Gpu*, Slot>();
+  std::unique_lock all(mutex);
+  Slot& slot = slots[&gpu];
+  all.unlock();
+  const std::lock_guard own(slot.mutex);
   const Gpu::Scope scope(gpu);
-  return all.try_emplace(&gpu, gpu).first->second;
+  return slot.value ? *slot.value : slot.value.emplace(gpu);
 }
 
 // A library takes memory for its handle straight from the driver, so it may need some that the pool is holding.
