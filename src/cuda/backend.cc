@@ -52,7 +52,7 @@ class GpuExecutable final : public PlannedExecutable {
   struct Resident {
     Resident(Gpu& gpu, const GpuExecutable& program)
         : kernels(gpu, program.kernels_, program.objects(), program.threads_),
-          steps(gpu, program.steps(), kernels, program.target_.subnormals) {}
+          steps(gpu, program.steps(), kernels, program.target_.subnormals, program.module().name) {}
 
     LoadedKernels kernels;
     ResidentSteps steps;
@@ -90,7 +90,7 @@ class GpuExecutable final : public PlannedExecutable {
     for (const Literal& result : prologue_results())
       resident.prologue_addresses.push_back(resident.prologue_results.emplace_back(gpu, result.shape().bytes()).data());
     options.communicator = nullptr;
-    const ResidentSteps prologue(gpu, *prologue_steps(), resident.kernels, target_.subnormals);
+    const ResidentSteps prologue(gpu, *prologue_steps(), resident.kernels, target_.subnormals, module().name);
     GpuProcessor(prologue, options).run({}, resident.prologue_addresses);
   }
 

@@ -48,8 +48,14 @@ DeviceBlock temporaries_for(const ResidentSteps& steps) {
 
 }  // namespace
 
-ResidentSteps::ResidentSteps(Gpu& gpu, const Sequence& sequence, const LoadedKernels& kernels, Subnormals subnormals)
-    : gpu(gpu), sequence(sequence), kernels(kernels), subnormals(subnormals), constants(gpu, constants_of(sequence)) {
+ResidentSteps::ResidentSteps(Gpu& gpu, const Sequence& sequence, const LoadedKernels& kernels, Subnormals subnormals,
+                             const std::string& module_name)
+    : gpu(gpu),
+      sequence(sequence),
+      kernels(kernels),
+      subnormals(subnormals),
+      module_name(module_name),
+      constants(gpu, constants_of(sequence)) {
   for_each_nested(sequence, [&](const Sequence& part) {
     for (const auto& buffer : part.command_buffers) graphs.try_emplace(buffer.get(), gpu, part, *buffer);
     for (const Step& step : part.steps) {
@@ -64,7 +70,7 @@ GpuProcessor::GpuProcessor(const ResidentSteps& steps, const RunOptions& options
       temporaries_(temporaries_for(steps)),
       swap_room_(steps.swap_bytes > 0 ? temporaries_.data() + aligned_arena_bytes(steps) : nullptr),
       stream_(&steps.gpu.compute()) {
-  if (observer != nullptr) timer_.emplace(steps.gpu, *observer);
+  if (observer != nullptr) timer_.emplace(steps.gpu, *observer, steps.module_name);
 }
 
 GpuProcessor& GpuProcessor::behind(const RunOptions& options) {

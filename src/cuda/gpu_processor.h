@@ -10,12 +10,14 @@ namespace stretto::cuda {
 
 // What a sequence, with those inside it, keeps on one GPU between runs. It must outlive this, as must the kernels.
 struct ResidentSteps {
-  ResidentSteps(Gpu& gpu, const Sequence& sequence, const LoadedKernels& kernels, Subnormals subnormals);
+  ResidentSteps(Gpu& gpu, const Sequence& sequence, const LoadedKernels& kernels, Subnormals subnormals,
+                const std::string& module_name);
 
   Gpu& gpu;
   const Sequence& sequence;
   const LoadedKernels& kernels;
   const Subnormals subnormals;
+  const std::string& module_name;
   const UploadedLiterals constants;
   int64_t swap_bytes = 0;  // beyond the arena, for putting a loop's state back in place
   mutable std::unordered_map<const CommandBuffer*, GraphCache> graphs;

@@ -2,14 +2,14 @@
 
 #include <cmath>
 
-#include <fmt/core.h>
-
+#include "runtime/gpu_lines.h"
 #include "runtime/trace.h"
 
 namespace stretto::cuda {
 
 // An idle stream reaches its marker at once, which ties the two clocks together.
-StepTimer::StepTimer(Gpu& gpu, StepObserver& observer) : gpu_(gpu), observer_(observer), origin_(gpu, true) {
+StepTimer::StepTimer(Gpu& gpu, StepObserver& observer, const std::string& module_name)
+    : gpu_(gpu), observer_(observer), module_name_(module_name), origin_(gpu, true) {
   const Gpu::SpareStream stream(gpu);
   stream->mark(origin_);
   origin_ns_ = trace_clock_ns();
@@ -41,8 +41,11 @@ void StepTimer::report_ended() {
   for (; !transfers_.empty() && transfers_.front().end.is_reached(); transfers_.pop_front()) {
     const Instruction& collective = *transfers_.front().instruction;
     const auto [start_ns, end_ns] = span_of(transfers_.front());
-    trace_event(fmt::format("GPU {} Communication", gpu_.ordinal()),
-                {std::string(name_of(collective.opcode)), start_ns, end_ns, {{"collective", collective.name}}});
+    trace_event(GpuLine{gpu_.ordinal(), GpuLine::kCommunication}.full_name(),
+                {std::string(name_of(collective.opcode)),
+                 start_ns,
+                 end_ns,
+                 {{"hlo_module", module_name_}, {"hlo_op", collective.name}}});
   }
 }
 
@@ -55,6 +58,8 @@ void StepTimer::report_all() {
 
 void StepTimer::report(const TimedStep& step) {
   const auto [start_ns, end_ns] = span_of(step);
+  const StepsOnGpuLine line(
+      {gpu_.ordinal(), is_collective(step.instruction->opcode) ? GpuLine::kWaits : GpuLine::kCompute});
   observer_.step_ran(*step.instruction, start_ns, end_ns);
 }
 

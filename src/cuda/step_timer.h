@@ -17,7 +17,7 @@ struct TimedStep {
 
 class StepTimer {
  public:
-  StepTimer(Gpu& gpu, StepObserver& observer);
+  StepTimer(Gpu& gpu, StepObserver& observer, const std::string& module_name);
 
   // Of what `work` queues on the compute stream.
   void time_step(const Instruction& instruction, const std::function<void()>& work);
@@ -36,6 +36,7 @@ class StepTimer {
 
   Gpu& gpu_;
   StepObserver& observer_;
+  const std::string& module_name_;
   Marker origin_;
   int64_t origin_ns_ = 0;
   std::deque<TimedStep> steps_, transfers_;  // that are yet to be reported

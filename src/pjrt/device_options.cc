@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace stretto::pjrt {
 namespace {
@@ -44,7 +45,14 @@ Dims in_program_order(const std::vector<Dims>& partitions, const DeviceGrid& gri
 }
 
 DeviceOptions read_build_options(pbf_reader fields) {
-  enum : uint8_t { kReplicas = 4, kPartitions = 5, kAssignment = 9, kChoosesResults = 12, kChoosesParameters = 18 };
+  enum : uint8_t {
+    kReplicas = 4,
+    kPartitions = 5,
+    kAssignment = 9,
+    kChoosesResults = 12,
+    kProfile = 14,
+    kChoosesParameters = 18
+  };
   DeviceOptions options;
   std::vector<Dims> assignment;
   while (fields.next()) {
@@ -60,6 +68,12 @@ DeviceOptions read_build_options(pbf_reader fields) {
         break;
       case kChoosesResults:
         append_values(fields, options.chooses_results);
+        break;
+      case kProfile:
+        if (!fields.get_view().empty())
+          warn(
+              "jax_enable_pgle has no effect; name a recorded profile with "
+              "--xla_gpu_pgle_profile_file_or_directory_path");
         break;
       case kChoosesParameters:
         append_values(fields, options.chooses_parameters);

@@ -1,10 +1,12 @@
-// PJRT's extension for profilers. A trace goes to JAX as an XSpace with one plane, which JAX merges with its own
-// record of the host's threads.
+// PJRT's extension for profilers. A trace goes to JAX as an XSpace with a plane for each GPU, and one that JAX merges
+// with its own record of the host's threads.
 #include <map>
+#include <set>
 
 #include <protozero/pbf_writer.hpp>
 
 #include "pjrt/api_table.h"
+#include "runtime/gpu_lines.h"
 #include "runtime/trace.h"
 #include "runtime/xspace_fields.h"
 
@@ -14,12 +16,17 @@ namespace {
 using protozero::pbf_writer;
 using namespace xspace;
 
+constexpr int kHost = -1;
+
+int plane_of(const std::string& line_name) { return GpuLine::named(line_name).value_or(GpuLine{kHost}).gpu; }
+
 class PlaneWriter {
  public:
   explicit PlaneWriter(pbf_writer& plane) : plane_(plane) {}
 
-  void write(const Trace& trace) {
-    plane_.add_string(kName, "/host:CPU");
+  void write(const Trace& trace, int gpu) {
+    if (gpu != kHost) plane_.add_int64(kId, gpu);
+    plane_.add_string(kName, gpu == kHost ? "/host:CPU" : fmt::format("/device:GPU:{}", gpu));
     const int64_t run_key = add_text("run_id");
     const int64_t keys[] = {add_text("hlo_module"), add_text("hlo_op"), add_text("tf_op"), add_text("source")};
     std::vector<Stats> stats;
@@ -33,9 +40,13 @@ class PlaneWriter {
       }
       add_metadata(kPlaneEventMetadata, std::ssize(stats), origin.op_name.empty() ? subject.name : origin.op_name);
     }
-    for (const Trace::Thread& thread : trace.threads) add_line(thread, stats, run_key);
+    for (const Trace::Thread& thread : trace.threads) {
+      if (plane_of(thread.name) == gpu) add_line(thread, stats, run_key);
+    }
     events_ = std::ssize(stats);
-    for (const Trace::Track& track : trace.tracks) add_track(track);
+    for (const Trace::Track& track : trace.tracks) {
+      if (plane_of(track.name) == gpu) add_track(track);
+    }
   }
 
  private:
@@ -68,12 +79,18 @@ class PlaneWriter {
     stat.add_int64(field, value);
   }
 
+  static void add_name(pbf_writer& line, const std::string& name) {
+    line.add_string(kName, name);
+    if (const std::optional<GpuLine> own = GpuLine::named(name))
+      line.add_string(kLineDisplayName, std::string(own->name));
+  }
+
   void add_line(const Trace::Thread& thread, const std::vector<Stats>& stats, int64_t run_key) {
     int64_t start_ns = INT64_MAX;
     for (const Trace::Span& span : thread.spans) start_ns = std::min(start_ns, span.start_ns);
     pbf_writer line(plane_, kPlaneLine);
-    line.add_int64(kId, thread.id);
-    line.add_string(kName, thread.name);
+    line.add_int64(kId, thread.id != 0 ? thread.id : next_track_id_++);
+    add_name(line, thread.name);
     line.add_int64(kLineStartNs, start_ns);
     for (const Trace::Span& span : thread.spans) {
       pbf_writer event(line, kLineEvent);
@@ -91,7 +108,7 @@ class PlaneWriter {
     pbf_writer line(bytes);
     const int64_t start_ns = std::ranges::min_element(track.events, {}, &Trace::Event::start_ns)->start_ns;
     line.add_int64(kId, next_track_id_++);
-    line.add_string(kName, track.name);
+    add_name(line, track.name);
     line.add_int64(kLineStartNs, start_ns);
     for (const Trace::Event& source : track.events) {
       pbf_writer event(line, kLineEvent);
@@ -142,10 +159,14 @@ void collect(CollectArgs& args) { args.space = text_of(args.profiler->space); }
 
 void stop(ProfilerArgs& args) {
   const Trace trace = stop_tracing();
-  if (trace.threads.empty() && trace.tracks.empty()) return;
+  std::set<int> planes;
+  for (const Trace::Thread& thread : trace.threads) planes.insert(plane_of(thread.name));
+  for (const Trace::Track& track : trace.tracks) planes.insert(plane_of(track.name));
   pbf_writer space(args.profiler->space);
-  pbf_writer plane(space, kSpacePlane);
-  PlaneWriter(plane).write(trace);
+  for (int gpu : planes) {
+    pbf_writer plane(space, kSpacePlane);
+    PlaneWriter(plane).write(trace, gpu);
+  }
 }
 
 struct ProfilerFunctions {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "runtime/gpu_lines.h"
 #include "runtime/trace.h"
 #include "runtime/xspace_fields.h"
 
@@ -51,12 +52,16 @@ void read_stat(pbf_reader stat, std::map<int64_t, std::string>& texts, RecordedE
   if (key == "send_gap_ns") event.send_gap_seconds = static_cast<double>(number) * 1e-9;
 }
 
-void read_plane(pbf_reader plane, std::vector<RecordedEvent>& events) {
+bool holds_transfers(const std::string& line_name) {
+  const std::optional<GpuLine> line = GpuLine::named(line_name);
+  return line ? line->name == GpuLine::kCommunication : line_name.starts_with(kTransportTrack);
+}
+
+void read_plane(pbf_reader plane, std::optional<int64_t>& first_ns, std::vector<RecordedEvent>& events) {
   std::map<int64_t, std::string> names = names_in(plane, kPlaneEventMetadata);
   std::map<int64_t, std::string> texts = names_in(plane, kPlaneStatMetadata);
-  std::optional<int64_t> first_ns;
   for_each_in(plane, kPlaneLine, [&](pbf_reader line) {
-    const bool is_transport = text_in(line, kName).starts_with(kTransportTrack);
+    const bool is_transport = holds_transfers(text_in(line, kName));
     // A double cannot hold nanoseconds since 1970.
     const int64_t line_ns = number_in(line, kLineStartNs) & INT64_MAX;
     if (!first_ns) first_ns = line_ns;
@@ -91,8 +96,9 @@ std::vector<RecordedEvent> read_recorded_run(const std::string& path) {
   const std::string file = profile_file(path);
   const std::string space = read_file(file, limits::kProgramFileBytes);
   std::vector<RecordedEvent> events;
+  std::optional<int64_t> first_ns;
   try {
-    for_each_in(pbf_reader(space), kSpacePlane, [&](pbf_reader plane) { read_plane(plane, events); });
+    for_each_in(pbf_reader(space), kSpacePlane, [&](pbf_reader plane) { read_plane(plane, first_ns, events); });
   } catch (const protozero::exception& error) {
     fail(ErrorCode::kInvalidArgument, "'{}' is not a JAX profile (.xplane.pb), or is cut short: {}", file,
          error.what());

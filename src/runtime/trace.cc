@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "overlap/fused_step.h"
+#include "runtime/gpu_lines.h"
 
 namespace stretto {
 namespace {
@@ -33,7 +34,8 @@ class Recorder {
     auto [entry, is_new] = subject_numbers_.try_emplace(
         subject.module + '\0' + subject.name + '\0' + subject.origin.op_name, trace_.subjects.size());
     if (is_new) trace_.subjects.push_back(std::move(subject));
-    this_thread().spans.push_back({entry->second, run, start_ns, end_ns});
+    const std::optional<GpuLine>& line = StepsOnGpuLine::current();
+    (line ? thread_for(*line) : this_thread()).spans.push_back({entry->second, run, start_ns, end_ns});
   }
 
   void record(std::string_view track, Trace::Event event) {
@@ -52,6 +54,12 @@ class Recorder {
   }
 
  private:
+  Trace::Thread& thread_for(const GpuLine& line) {
+    std::string name = line.full_name();
+    const auto found = std::ranges::find(trace_.threads, name, &Trace::Thread::name);
+    return found != trace_.threads.end() ? *found : trace_.threads.emplace_back(Trace::Thread{0, std::move(name)});
+  }
+
   Trace::Thread& this_thread() {
     thread_local const int64_t id = syscall(SYS_gettid);
     for (Trace::Thread& thread : trace_.threads) {
