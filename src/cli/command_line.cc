@@ -41,6 +41,18 @@ void add_run_options(CLI::App& run, Request& request) {
   run.add_flag("--profile", request.profile, "Show the time of each kernel");
 }
 
+void add_compile_options(CLI::App& compile, Request& request) {
+  compile.add_flag("--metadata", request.metadata, "Show where in the source each instruction came from");
+  compile
+      .add_option_function<std::string>(
+          "--target", [&](const std::string& target) { request.target = target; },
+          "Compile for a GPU that need not be here, such as cuda:sm_90")
+      ->type_name("TARGET");
+  compile.add_option("-o,--out", request.output_directory, "Write a GPU's .ptx files and launch plan here")
+      ->check([](const std::string& path) { return path.empty() ? "the directory's name is empty" : ""; })
+      ->type_name("DIR");
+}
+
 void add_flags_command(CLI::App& app, Flags& flags) {
   CLI::App* command = app.add_subcommand("flags", "List every flag, with its value and where that came from");
   CLI::Option* json = command->add_flag("--json")->description("As a list of objects, with types, defaults and help");
@@ -61,9 +73,9 @@ int dispatch(int argc, const char* const* argv) {
   CLI::App* run = add_command(app, "run", "Run a program and show its results", request);
   add_run_options(*run, request);
   run->callback([&] { status = run_program(request) ? 0 : kDiffers; });
-  add_command(app, "compile", "Show a program as it is scheduled, and its memory", request)
-      ->callback([&] { show_compiled(request); })
-      ->add_flag("--metadata", request.metadata, "Show where in the source each instruction came from");
+  CLI::App* compile = add_command(app, "compile", "Show a program as it is scheduled, and its memory", request);
+  add_compile_options(*compile, request);
+  compile->callback([&] { show_compiled(request); });
   add_tune_command(app, request.flags, status);
   add_calibrate_command(app, request.flags);
   add_plan_command(app, request.flags);

@@ -3,12 +3,15 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/ahead_of_time.h"
 #include "cli/arrays.h"
 #include "cli/module_file.h"
 #include "cli/npy.h"
 #include "cli/profile.h"
 #include "cli/runner.h"
 #include "compiler/pipeline.h"
+#include "compiler/target_machine.h"
+#include "cuda/driver/gpu.h"
 #include "ir/hlo_printer.h"
 #include "ir/shape_inference.h"
 #include "runtime/memory.h"
@@ -94,9 +97,11 @@ void write_results(const std::vector<Literal>& results, const std::string& direc
 
 bool run_program(const Request& request) {
   const Module module = load(request.file);
+  if (uses_gpus(request.flags)) cuda::configure_gpus(request.flags);
   const std::unique_ptr<Executable> executable = compile(module.clone(), request.flags);
   const MemoryUse use = memory_use(*executable);
-  check_capacity(static_cast<int64_t>(std::min(use.total() + use.shared, 0x1p62)));
+  const double host_bytes = use.arguments + use.results + (uses_gpus(request.flags) ? 0 : use.temporaries);
+  check_capacity(static_cast<int64_t>(std::min(host_bytes, 0x1p62)));
   Runner runner(*executable, make_arguments(*module.entry, request), request.flags);
   runner.run();
   const std::vector<Literal>& results = runner.results();
@@ -105,11 +110,14 @@ bool run_program(const Request& request) {
   if (!request.output_directory.empty()) write_results(results, request.output_directory);
   if (request.repeats > 0) time_runs(runner, request.repeats);
   if (request.profile) profile_runs(runner, std::max(request.repeats, 1));
-  return !request.check || check(results, runner.interpret(module));
+  return !request.check || check(runner.results(), runner.interpret(module));
 }
 
 void show_compiled(const Request& request) {
-  const std::unique_ptr<Executable> executable = compile(load(request.file), request.flags);
+  Module module = load(request.file);
+  const auto [executable, remarks] = request.target || !request.output_directory.empty()
+                                         ? compile_ahead_of_time(request, std::move(module))
+                                         : Compiled{compile(std::move(module), request.flags)};
   fmt::print("{}\n", print_hlo(executable->module(), {.metadata = request.metadata, .large_constants = false}));
   const MemoryUse use = memory_use(*executable);
   const std::pair<const char*, double> rows[] = {{"arguments", use.arguments},
@@ -119,6 +127,7 @@ void show_compiled(const Request& request) {
                                                  {"total", use.total()},
                                                  {"machine code", static_cast<double>(executable->stats().code_bytes)}};
   for (const auto& [name, bytes] : rows) fmt::print("// {:<18} {:>14.0f} bytes\n", name, bytes);
+  for (const std::string& remark : remarks) fmt::print("// {}\n", remark);
 }
 
 }  // namespace stretto::cli

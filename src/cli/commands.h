@@ -14,6 +14,7 @@ struct Request {
   std::string file;
   std::vector<std::string> inputs;
   std::string output_directory;
+  std::optional<std::string> target;
   uint64_t seed = 0;
   int repeats = 0;
   bool check = false;
