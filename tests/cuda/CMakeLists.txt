@@ -4,6 +4,7 @@ add_subdirectory(collectives)
 add_subdirectory(emulator)
 add_subdirectory(test_gpu)
 add_subdirectory(libraries)
+add_subdirectory(programs)
 
 add_library(cuda_support STATIC candidates.cc kernel_harness.cc)
 target_link_libraries(cuda_support PUBLIC ptx_emulator random_support stretto_cuda_codegen)
