@@ -81,7 +81,7 @@ std::string describe_gpus(const Flags& flags) {
                      bytes_text(it.memory_bytes)));
   }
   return fmt::format("{}, {}; the driver is for CUDA {}", gpus.size(),
-                     flags.device == "cuda" ? "in use" : "used only with --stretto_device=cuda",
+                     uses_gpus(flags) ? "in use" : "used only with --stretto_device=cuda",
                      cuda::version_text(cuda::driver_version()));
 }
 

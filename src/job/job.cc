@@ -48,7 +48,7 @@ network::TransportSettings transport_settings(const Members& members, int proces
       .arena_bytes = flags.arena_bytes.value_or(network::default_arena_bytes(members[process].memory_bytes)),
       .timeout_seconds = static_cast<double>(flags.peer_timeout_seconds)};
   for (const Member& member : members) settings.hosts.push_back(member.host);
-  if (flags.device == "cuda") settings.arena = cuda::staging_arena(settings.arena_bytes);
+  if (uses_gpus(flags)) settings.arena = cuda::staging_arena(settings.arena_bytes);
   return settings;
 }
 

@@ -51,7 +51,17 @@ void create_view(ViewArgs& args) {
   args.buffer = new Buffer(std::move(type), memory, std::move(storage));
 }
 
-struct WaitArgs : Header {
+// This extension's arguments have no chain of extensions.
+struct StreamArgs {
+  size_t struct_size;
+  DeviceHandle* device;
+  CUstream_st* stream;
+};
+
+void get_stream(StreamArgs& args) { args.stream = import_stream(*args.device).handle(); }
+
+struct WaitArgs {
+  size_t struct_size;
   intptr_t stream;
   Buffer* buffer;
 };
@@ -61,7 +71,7 @@ void wait_until_written(WaitArgs& args) { args.buffer->storage()->wait(); }
 
 struct Streams {
   Extension base = {sizeof(Streams), Extension::kStreams};
-  Entry get = entry_on([](DeviceHandle& device) { return import_stream(device).handle(); });
+  Entry get = entry<get_stream>;
   Entry wait = entry<wait_until_written>;
 };
 

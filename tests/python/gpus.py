@@ -12,6 +12,9 @@ import pytest
 IS_REAL = os.environ.get("STRETTO_TEST_GPU") == "real"
 DOUBLES = Path(__file__).parents[2] / "build/tests/cuda/test_gpu"
 
+IS_IN_USE = "--stretto_device=cuda" in os.environ.get("STRETTO_FLAGS", "")  # by this process
+
+needs_host_memory = pytest.mark.skipif(IS_IN_USE, reason="a GPU's arrays are not in the host's memory")
 needs_test_driver = pytest.mark.skipif(IS_REAL, reason="it looks into the test driver")
 
 

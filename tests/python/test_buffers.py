@@ -3,6 +3,7 @@
 import gc
 from concurrent.futures import ThreadPoolExecutor
 
+import gpus
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -24,7 +25,7 @@ def sharding(kind="device"):
 
 
 @jax.jit
-def slow_copy(x, steps=3000):
+def slow_copy(x, steps=30 if gpus.IS_IN_USE else 3000):
     """Takes long enough to be queued."""
     return jax.lax.fori_loop(0, steps, lambda _, x: jnp.roll(x, 1), x)
 
@@ -38,6 +39,7 @@ def test_any_strides_round_trip(dtype):
         np.testing.assert_array_equal(np.asarray(array), view, strict=True)
 
 
+@gpus.needs_host_memory
 def test_aligned_numpy_is_shared_and_never_written():
     host = aligned(np.arange(100, dtype=np.float32))
     array = jax.device_put(host, may_alias=True)
@@ -109,6 +111,7 @@ def test_device_put_to_and_from_the_cpu():
     np.testing.assert_array_equal(back, np.arange(4))
 
 
+@gpus.needs_host_memory
 def test_dlpack_shares_memory_both_ways():
     x = jnp.arange(6.0).reshape(2, 3)
     exported = np.from_dlpack(x)
@@ -122,6 +125,7 @@ def test_dlpack_shares_memory_both_ways():
     np.testing.assert_array_equal(jnp.from_dlpack(host.T) + 1, host.T + 1)
 
 
+@gpus.needs_host_memory
 def test_dlpack_with_pytorch():
     torch = pytest.importorskip("torch")
     tensor = torch.from_dlpack(jnp.arange(4, dtype=jnp.bfloat16))
@@ -154,9 +158,10 @@ def test_many_threads_compile_and_call():
 
 
 def test_endless_program_neither_blocks_others_nor_the_exit(run_python):
-    code = """
+    """A GPU takes programs in turn, so there only a transfer passes it."""
+    code = f"""
         add = jax.jit(lambda x: x + 1).lower(1).compile()
         endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x >= 0, jnp.sqrt, x))(2.0)
-        print(endless.is_ready(), add(1))
+        print(endless.is_ready(), {"jax.device_put(2)" if gpus.IS_IN_USE else "add(1)"})
     """
     assert run_python(code) == "False 2"

@@ -37,7 +37,8 @@ def test_text_costs_and_memory(compiled):
 
 
 def test_serialised_executable_gives_the_same_bits(compiled):
-    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
+    stored = serialize_executable.serialize(compiled)
+    loaded = serialize_executable.deserialize_and_load(*stored, execution_devices=jax.devices()[:1])
     np.testing.assert_array_equal(loaded(*ARGUMENTS), compiled(*ARGUMENTS))
 
 
@@ -47,7 +48,8 @@ def test_stored_program_that_calls_lapack_runs_in_a_new_process(run_python, tmp_
     code = """
         import pickle
         from jax.experimental.serialize_executable import deserialize_and_load
-        print(deserialize_and_load(*pickle.load(open(os.environ["STORED"], "rb")))(np.float32([[2, 0], [0, 1]])))
+        loaded = deserialize_and_load(*pickle.load(open(os.environ["STORED"], "rb")), execution_devices=jax.devices()[:1])
+        print(loaded(np.float32([[2, 0], [0, 1]])))
     """
     assert run_python(code, STORED=tmp_path / "stored") == "[1. 2.]"
 
