@@ -229,6 +229,7 @@ TEST_P(Devices, PassAFailureToAllThatDependOnItAndGoOn) {
 }
 
 TEST_P(Devices, RefuseAResultThatCannotFitAndGoOn) {
+  flags.memory_limit_bytes = int64_t{1} << 50;  // Or the compiler would refuse it.
   const Program huge = load(R"(ENTRY huge {
     x = s32[40] parameter(0)
     ROOT y = s32[100000,1000000,40] broadcast(x), dimensions={2}

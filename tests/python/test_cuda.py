@@ -1,6 +1,6 @@
 """Choosing CUDA, and the runtime's tests again on GPUs."""
 
-import ctypes.util
+import ctypes
 import os
 import re
 import subprocess
@@ -14,7 +14,15 @@ from jax.errors import JaxRuntimeError
 from test_distributed import run_job
 
 NO_DRIVER = r"Stretto cannot use CUDA, because NVIDIA's driver is not installed \([^()\n]*\)"
-needs_no_driver = pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="this machine has NVIDIA's driver")
+
+
+@pytest.fixture
+def no_driver():
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return
+    pytest.skip("this machine has NVIDIA's driver")
 
 
 def python(*arguments, **variables):
@@ -30,9 +38,8 @@ def test_the_runtimes_tests_pass_on_gpus():
     assert child.returncode == 0, child.stdout + child.stderr
 
 
-@needs_no_driver
 @pytest.mark.parametrize("platforms", ["", "stretto"])
-def test_without_a_driver_jax_says_one_sentence_each_time(run_python, platforms):
+def test_without_a_driver_jax_says_one_sentence_each_time(no_driver, run_python, platforms):
     code = """
         for _ in range(2):
             try: jnp.ones(1)
@@ -42,8 +49,7 @@ def test_without_a_driver_jax_says_one_sentence_each_time(run_python, platforms)
     assert re.fullmatch(f"({NO_DRIVER})\n\\1", report)
 
 
-@needs_no_driver
-def test_without_a_driver_the_command_says_one_sentence(tmp_path):
+def test_without_a_driver_the_command_says_one_sentence(no_driver, tmp_path):
     (tmp_path / "m.hlo").write_text("ENTRY m { x = f32[2] parameter(0)  ROOT y = add(x, x) }")
     child = python("-m", "stretto", "run", tmp_path / "m.hlo", "--stretto_device=cuda")
     assert child.returncode == 1 and re.fullmatch(f"stretto: {NO_DRIVER}\n", child.stderr), child.stderr
@@ -95,7 +101,8 @@ def test_arrays_move_between_processes_which_each_pin_one_arena():
     import re
     array = np.arange(70_001, dtype=np.float32)
     moved = jax.device_put(sharded(array, jax.devices()[:1]), sharded(array, jax.devices()[1:]).sharding)
-    unshared = re.findall(r"^Size: +(\\d+) kB\\n(?:(?!VmFlags).*\\n)*VmFlags:.* dc ", open("/proc/self/smaps").read(), re.M)
+    maps = open("/proc/self/smaps").read()
+    unshared = re.findall(r"^Size: +(\\d+) kB\\n(?:(?!VmFlags).*\\n)*VmFlags:.* dc ", maps, re.M)
     print([(shard.data == array).all().item() for shard in moved.addressable_shards], sum(map(int, unshared)) // 32768)
     """
     variables = gpu_environment(1, "--megascale_grpc_premap_memory_bytes=33554432")

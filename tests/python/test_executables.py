@@ -48,8 +48,8 @@ def test_stored_program_that_calls_lapack_runs_in_a_new_process(run_python, tmp_
     code = """
         import pickle
         from jax.experimental.serialize_executable import deserialize_and_load
-        loaded = deserialize_and_load(*pickle.load(open(os.environ["STORED"], "rb")), execution_devices=jax.devices()[:1])
-        print(loaded(np.float32([[2, 0], [0, 1]])))
+        stored = pickle.load(open(os.environ["STORED"], "rb"))
+        print(deserialize_and_load(*stored, execution_devices=jax.devices()[:1])(np.float32([[2, 0], [0, 1]])))
     """
     assert run_python(code, STORED=tmp_path / "stored") == "[1. 2.]"
 
