@@ -16,6 +16,7 @@
 #include "cpu/local_cluster.h"
 #include "cuda/driver/driver.h"
 #include "cuda/driver/gpu.h"
+#include "cuda/local_cluster.h"
 #include "ir/hlo_parser.h"
 #include "numerics/version.h"
 #include "runtime/available_cores.h"
@@ -107,8 +108,13 @@ void show_flags(const Flags& flags) {
 std::string describe_calibration(const Flags& flags) {
   const std::string root = calibration_root();
   if (root.empty()) return "none: neither HOME nor STRETTO_CALIBRATION_DIR is set";
-  const std::string directory = root + "/" + cpu::machine_type(target_machine(flags));
-  return directory + (read_cluster_directory(directory) ? "" : " (empty, so the package's tables are used)");
+  const bool is_gpu = uses_gpus(flags);
+  const std::string directory =
+      root + "/" +
+      (is_gpu ? cuda::gpu_type(cuda::local_gpus()[0]->description()) : cpu::machine_type(target_machine(flags)));
+  if (read_cluster_directory(directory)) return directory;
+  return fmt::format("{} (empty, so {} are used)", directory,
+                     is_gpu ? "the GPU's published rates" : "the package's tables");
 }
 
 bool show_stores(const Flags& flags) {

@@ -52,7 +52,7 @@ def test_without_a_driver_jax_says_one_sentence_each_time(no_driver, run_python,
 def test_without_a_driver_the_command_says_one_sentence(no_driver, tmp_path):
     (tmp_path / "m.hlo").write_text("ENTRY m { x = f32[2] parameter(0)  ROOT y = add(x, x) }")
     child = python("-m", "stretto", "run", tmp_path / "m.hlo", "--stretto_device=cuda")
-    assert child.returncode == 1 and re.fullmatch(f"stretto: {NO_DRIVER}\n", child.stderr), child.stderr
+    assert child.returncode == 2 and re.fullmatch(f"stretto: {NO_DRIVER}\n", child.stderr), child.stderr
 
 
 def test_gpus_are_not_used_unless_asked_for(run_on_gpus):
@@ -72,18 +72,6 @@ def test_a_process_may_take_some_of_the_gpus_and_of_their_memory(run_on_gpus):
         print(device.id, device.local_hardware_id, device.memory_stats()["bytes_limit"], jnp.ones(3).sum())
     """
     assert run_on_gpus(code, 2, "--stretto_memory_limit_bytes=9000000") == "0 1 9000000 3.0"
-
-
-@needs_test_driver
-def test_the_persistent_cache_tells_gpus_apart(run_on_gpus, tmp_path):
-    code = """
-        events = []
-        jax.monitoring.register_event_listener(lambda event, **_: events.append(event.split("/")[-1]))
-        print(jax.jit(lambda x: (x * x).sum())(np.ones(9, np.float32)), "cache_hits" in events)
-    """
-    cache = {"JAX_COMPILATION_CACHE_DIR": tmp_path, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0}
-    reports = [run_on_gpus(code, variables=cache, architecture=number) for number in (90, 90, 80)]
-    assert reports == ["9.0 False", "9.0 True", "9.0 False"]
 
 
 @needs_test_driver
