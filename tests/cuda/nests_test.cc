@@ -94,6 +94,15 @@ TEST(Maps, EachCandidate) {
   EXPECT_THAT(sweep.tried, IsSupersetOf({"width=1", "width=8", "runs=4", "threads=512"}));
 }
 
+TEST(Maps, AConcatenationIsOneLaunch) {
+  const std::string body =
+      "a = f32[2051] parameter(0)  b = f32[1] parameter(1)  c = f32[900] parameter(2) "
+      "y = concatenate(a, b, c, a), dimensions={0}";
+  CandidateSweep sweep{kNarrowTarget, 2, false};
+  check(sweep, body);
+  EXPECT_EQ(LoneFusion(body).plan().launches.size(), 1);
+}
+
 TEST(Transposes, EachCandidate) {
   CandidateSweep sweep{kNarrowTarget, 1};
   check(sweep, "x = bf16[2,130,70] parameter(0)  y = transpose(x), dimensions={0,2,1}");

@@ -20,6 +20,7 @@ struct MapLayout {
   int64_t width = 1, runs = 1, threads = kWarpThreads;
 
   int64_t whole_runs() const { return space.size() / width; }
+  int64_t blocks() const { return ceil_div(whole_runs(), threads * runs); }
 };
 
 std::vector<int> variables_outside(const Nest& nest, const ThreadSpace& space) {
@@ -51,7 +52,7 @@ MapLayout lay_out_map(const Nest& nest, const ThreadSpace& space, const Target& 
   return layout;
 }
 
-void emit_map(GpuEmitter& e, const Nest& nest, const MapLayout& layout) {
+void emit_map(GpuEmitter& e, const Nest& nest, const MapLayout& layout, Value* block) {
   ValueEmitter values(e, nest, e.arrays());
   RunEmitter runs(e, nest, values);
   const std::function<void(std::span<const int>, const std::function<void()>&)> in_loops = [&](auto variables,
@@ -68,7 +69,7 @@ void emit_map(GpuEmitter& e, const Nest& nest, const MapLayout& layout) {
   };
 
   const int64_t block_runs = layout.threads * layout.runs, whole_runs = layout.whole_runs();
-  Value* first = e.times_plus(e.block(), block_runs, e.thread());
+  Value* first = e.times_plus(block, block_runs, e.thread());
   const auto is_real = [&](Value* run) {
     return whole_runs % block_runs == 0 ? e.getTrue() : e.is_below(run, whole_runs);
   };
@@ -84,7 +85,7 @@ void emit_map(GpuEmitter& e, const Nest& nest, const MapLayout& layout) {
   });
   const int64_t left_over = layout.space.size() % layout.width;
   if (left_over == 0) return;
-  Value* in_last_block = e.CreateSub(first, e.int64(round_up(whole_runs, block_runs) - block_runs));
+  Value* in_last_block = e.CreateSub(first, e.int64((layout.blocks() - 1) * block_runs));
   e.when(e.is_below(in_last_block, left_over), [&] {
     Value* point = e.CreateAdd(in_last_block, e.int64(whole_runs * layout.width));
     in_loops(layout.loops, [&] { runs.run(layout.space, point, 1, e.getTrue()); });
@@ -96,8 +97,31 @@ void emit_map(GpuEmitter& e, const Nest& nest, const MapLayout& layout) {
 void add_map(const NestPlanning& planning, const ThreadSpace& space) {
   const MapLayout layout = lay_out_map(*planning.nest, space, planning.target, planning.knobs);
   planning.launches.note("map", {layout.width, layout.runs});
-  planning.launches.add(ceil_div(layout.whole_runs(), layout.threads * layout.runs), layout.threads,
-                        [layout, nest = planning.nest](GpuEmitter& e) { emit_map(e, *nest, layout); });
+  planning.launches.add(layout.blocks(), layout.threads,
+                        [layout, nest = planning.nest](GpuEmitter& e) { emit_map(e, *nest, layout, e.block()); });
+}
+
+void add_maps(const std::vector<SharedNest>& nests, const Target& target, const Knobs& knobs, LaunchList& launches) {
+  std::vector<MapLayout> layouts;
+  for (const SharedNest& nest : nests) layouts.push_back(lay_out_map(*nest, parallel_space(*nest), target, knobs));
+  const int64_t threads = std::ranges::max(layouts, {}, &MapLayout::threads).threads;
+  Dims starts = {0};
+  for (MapLayout& layout : layouts) {
+    layout.threads = threads;
+    starts.push_back(starts.back() + layout.blocks());
+    launches.note("map", {layout.width, layout.runs});
+  }
+  launches.add(starts.back(), threads, [=](GpuEmitter& e) {
+    const std::vector<Value*> arrays = e.arrays();
+    auto next = arrays.begin();
+    for (size_t i = 0; i < nests.size(); ++i) {
+      const auto own =
+          std::exchange(next, next + std::ranges::max(accesses_of(*nests[i]), {}, &Access::array).array + 1);
+      e.replace_arrays({own, next});
+      Value* block = e.CreateSub(e.block(), e.int64(starts[i]));
+      e.when(e.is_below(block, layouts[i].blocks()), [&] { emit_map(e, *nests[i], layouts[i], block); });
+    }
+  });
 }
 
 }  // namespace stretto::cuda

@@ -9,6 +9,9 @@ namespace {
 
 using Role = Variable::Role;
 
+// The parts of a concatenation share a launch, unless they are so many that it is better for equal ones to share code.
+constexpr size_t kMostJoinedNests = 16;
+
 const Instruction* find_in(const Instruction& fusion, Opcode opcode) {
   for (const Instruction* root : fusion.body().results) {
     if (root->is(Opcode::kGetTupleElement)) root = root->operands[0];
@@ -53,7 +56,7 @@ void add_nest(const Instruction& fusion, const NestPlanning& planning) {
   if (nest.reduction) return add_reduction(planning);
   if (!nest.variables_that(Role::kOrdered).empty())
     return add_scatter(planning, separate_variables(*find_in(fusion, Opcode::kScatter), nest));
-  const ThreadSpace space = coalesced_space(nest, nest.variables_that(Role::kParallel));
+  const ThreadSpace space = parallel_space(nest);
   if (!add_transposition(planning, space)) add_map(planning, space);
 }
 
@@ -68,13 +71,21 @@ FusionPlan plan_nests(const Instruction& fusion, const Dims& planes, const Targe
     const Shape& result = fusion.shape.result(arrays.second - std::ssize(fusion.operands));
     return fusion.operands[arrays.first]->shape.bytes() != result.bytes();
   });
-  for (std::unique_ptr<Nest>& nest : kernel.nests) {
-    if (nest->iterations() == 0) continue;
-    std::vector<ArrayReference> arrays = take_arrays(*nest);
+  std::erase_if(kernel.nests, [](const auto& nest) { return nest->iterations() == 0; });
+  const bool joins =
+      kernel.nests.size() > 1 && kernel.nests.size() <= kMostJoinedNests &&
+      std::ranges::none_of(kernel.nests, [](const auto& it) { return it->reduction || may_transpose(*it); });
+  for (auto next = kernel.nests.begin(); next != kernel.nests.end();) {
+    std::vector<SharedNest> nests;
+    std::vector<ArrayReference> arrays;
     std::string signature = "nest";
-    append_signature(*nest, signature);
+    do {
+      arrays = joined(std::move(arrays), take_arrays(**next));
+      append_signature(**next, signature);
+      nests.push_back(std::move(*next));
+    } while (++next != kernel.nests.end() && joins);
     LaunchList launches(plan, fusion.operands.size() + fusion.shape.result_count(), std::move(arrays), signature);
-    add_nest(fusion, {std::move(nest), target, knobs, launches});
+    joins ? add_maps(nests, target, knobs, launches) : add_nest(fusion, {nests[0], target, knobs, launches});
   }
   return plan;
 }

@@ -14,6 +14,11 @@ FusionPlan plan_nests(const Instruction& fusion, const Dims& planes, const Targe
 
 using SharedNest = std::shared_ptr<const Nest>;
 
+// The points of a nest that has only parallel variables, or the results of a reduction.
+inline ThreadSpace parallel_space(const Nest& nest) {
+  return coalesced_space(nest, nest.variables_that(Variable::Role::kParallel));
+}
+
 // Where the launches of one nest go, and what their choices depend on.
 struct NestPlanning {
   SharedNest nest;
@@ -24,6 +29,10 @@ struct NestPlanning {
 
 // Threads share the points of `space`, and each loops over the other variables in their order.
 void add_map(const NestPlanning& planning, const ThreadSpace& space);
+// One launch for element-wise nests that may run in any order, each on blocks of its own. The list's arrays are those
+// of each nest in turn.
+void add_maps(const std::vector<SharedNest>& nests, const Target& target, const Knobs& knobs, LaunchList& launches);
+bool may_transpose(const Nest& nest);
 // Declines unless large loads run along another variable than the stores do. Those then go through shared memory.
 bool add_transposition(const NestPlanning& planning, const ThreadSpace& space);
 void add_reduction(const NestPlanning& planning);

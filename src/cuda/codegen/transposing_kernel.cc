@@ -129,16 +129,23 @@ int64_t choose_tile(const NestPlanning& planning, const Transposition& plan) {
                                [](int64_t tile) { return tile == 0 ? "none" : std::to_string(tile); });
 }
 
-}  // namespace
-
-bool add_transposition(const NestPlanning& planning, const ThreadSpace& space) {
-  if (space.digits.size() < 2 || space.extents.back() < kLeastExtent) return false;
+// It has no loads if there is nothing to transpose.
+Transposition find_transposition(const Nest& nest, const ThreadSpace& space) {
   Transposition plan;
-  for (size_t digit = 0; digit + 1 < space.digits.size(); ++digit) {
-    std::vector<int32_t> loads = loads_along(*planning.nest, space, digit);
+  for (size_t digit = 0; digit + 1 < space.digits.size() && space.extents.back() >= kLeastExtent; ++digit) {
+    std::vector<int32_t> loads = loads_along(nest, space, digit);
     if (space.extents[digit] >= kLeastExtent && loads.size() > plan.loads.size())
       plan = {space, digit, std::move(loads)};
   }
+  return plan;
+}
+
+}  // namespace
+
+bool may_transpose(const Nest& nest) { return !find_transposition(nest, parallel_space(nest)).loads.empty(); }
+
+bool add_transposition(const NestPlanning& planning, const ThreadSpace& space) {
+  Transposition plan = find_transposition(*planning.nest, space);
   if (plan.loads.empty()) return false;
   plan.tile = choose_tile(planning, plan);
   if (plan.tile == 0) return false;
