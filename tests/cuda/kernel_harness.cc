@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "cuda/real_kernels.h"
+#include "cuda/test_gpu/choice.h"
 #include "ir/hlo_printer.h"
 #include "passes/expand.h"
 #include "passes/fuse.h"
@@ -117,6 +119,7 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
   }
   for (int i = 0; i < fusion.shape.result_count(); ++i)
     run.results.emplace_back(fusion.shape.result(i), arrays[operands.size() + i].data());
+  if (test_gpu::is_real()) run.results = results_on_gpu(fusion, plan, operands, target);
   return run;
 }
 
