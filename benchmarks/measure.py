@@ -34,13 +34,15 @@ def start_up(platform: str) -> Any:
     return device
 
 
-def first_call(program: Callable[..., Any], arguments: Any, device: Any) -> tuple[Callable[[], Any], Any, float]:
+def first_call(
+    program: Callable[..., Any], arguments: Any, device: Any, **flags: Any
+) -> tuple[Callable[[], Any], Any, float]:
     """A call that waits for the program, its result, and the seconds from StableHLO to that result."""
     placed = jax.block_until_ready(jax.device_put(arguments, device))
     with jax.default_device(device):
         lowered = jax.jit(program).lower(*placed)
     start = time.perf_counter()
-    executable = lowered.compile()
+    executable = lowered.compile(flags or None)
 
     def call() -> Any:
         return jax.block_until_ready(executable(*placed))
@@ -80,6 +82,19 @@ def compare(path: str, function: str, rounds: str) -> dict[str, Any]:
     }
 
 
+def compare_on_cue(path: str, function: str, rival: str) -> dict[str, Any]:
+    """Prints a line once XLA has compiled the case, and goes on when it is given one."""
+    program, arguments, _ = load(path, function)
+    xla_call, xla, _ = first_call(program, arguments, jax.devices(rival)[0], xla_gpu_deterministic_ops=True)
+    input("compiled\n")
+    call, ours, _ = first_call(program, arguments, jax.devices("stretto")[0])
+    pairs = zip(jax.tree.leaves(ours), jax.tree.leaves(xla), strict=True)
+    return {
+        "error_over_tolerance": max(disagreement(*pair) for pair in pairs),
+        "run_seconds": timing.median_seconds_in_turns([call, xla_call], 3),
+    }
+
+
 def peak_memory(path: str, function: str, platform: str) -> dict[str, Any]:
     program, arguments, _ = load(path, function)
     call = first_call(program, arguments, jax.devices(platform)[0])[0]
@@ -91,5 +106,5 @@ def peak_memory(path: str, function: str, platform: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    task = {"compare": compare, "peak_memory": peak_memory}[sys.argv[1]]
+    task = {"compare": compare, "compare_on_cue": compare_on_cue, "peak_memory": peak_memory}[sys.argv[1]]
     print(json.dumps(task(*sys.argv[2:])))

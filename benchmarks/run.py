@@ -14,7 +14,6 @@ written, so a case whose work the compiler can avoid may pass 100%.
 import argparse
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -24,6 +23,7 @@ from typing import Any
 
 import chart
 import machine
+from cases import find_cases
 
 HERE = Path(__file__).parent
 TIME_LIMIT_SECONDS = 600
@@ -33,16 +33,6 @@ Row = dict[str, Any]
 
 class CaseError(Exception):
     """A case gave no result, or a wrong one."""
-
-
-def find_cases(paths: list[Path]) -> list[tuple[str, Path, str]]:
-    """Each case's name, file and function."""
-    return [
-        (function.partition("_")[2] or file.stem, file, function)
-        for path in paths
-        for file in (sorted(path.glob("*.py")) if path.is_dir() else [path])
-        for function in re.findall(r"^def (case(?:_\w+)?)\(", file.read_text(), re.MULTILINE)
-    ]
 
 
 def in_child(platforms: str, *arguments: object) -> Row:
