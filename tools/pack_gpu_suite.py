@@ -27,7 +27,7 @@ def place(path: Path) -> Path:
 
 def add_binaries(stage: Path) -> None:
     plugin = "python/stretto/libstretto_pjrt.so"
-    binaries = {ROOT / plugin: stage / plugin, ROOT / "build/tests/cuda/cuda_suite": stage / "cuda_suite"}
+    binaries = {ROOT / plugin: stage / plugin, ROOT / "build/tests/cuda_suite": stage / "cuda_suite"}
     for binary in binaries:
         for name, path in re.findall(r"(\S+) => (/\S+)", output_of("ldd", binary)):
             if not SYSTEM_LIBRARIES.match(name):

@@ -10,18 +10,3 @@ add_library(cuda_support STATIC candidates.cc kernel_harness.cc real_kernels.cc)
 target_link_libraries(cuda_support PUBLIC ptx_emulator random_support stretto_cuda)
 
 stretto_test(cuda cuda_support on_test_gpu)
-
-# All the tests that can use a real GPU as one program, since each would carry its own LLVM to that machine.
-add_executable(cuda_suite EXCLUDE_FROM_ALL)
-get_directory_property(folders SUBDIRECTORIES)
-foreach(folder . ${folders})
-  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
-  list(FILTER targets INCLUDE REGEX "_test$")
-  foreach(target ${targets})
-    get_target_property(libraries ${target} LINK_LIBRARIES)
-    if(on_test_gpu IN_LIST libraries)
-      target_sources(cuda_suite PRIVATE $<TARGET_OBJECTS:${target}>)
-      target_link_libraries(cuda_suite PRIVATE ${libraries})
-    endif()
-  endforeach()
-endforeach()
