@@ -152,3 +152,29 @@ def test_stored_samples_callbacks_and_profiles(run_on_gpus, tmp_path):
     assert sum(e.get("name") == "Launch command buffer" for e in events) == 1
     costs = (tmp_path / "costs.pb").read_bytes()
     assert all(e["args"]["hlo_op"].encode() in costs for e in kernels)
+
+
+def test_a_profile_prices_the_next_compile(run_on_gpus, tmp_path):
+    code = """
+    import gzip, json, pathlib, re
+    from jax.experimental import profiler
+    folder = pathlib.Path(os.environ["FOLDER"])
+    mesh = jax.sharding.Mesh(jax.devices(), ("x",))
+    step = jax.shard_map(lambda x: jax.lax.psum(jnp.sqrt(x), "x"), mesh=mesh, in_specs=jax.P("x"), out_specs=jax.P())
+    x = jax.device_put(np.ones((2, 5000), np.float32), jax.NamedSharding(mesh, jax.P("x")))
+    compiled = jax.jit(step).lower(x).compile()
+    with jax.profiler.trace(folder, create_perfetto_trace=True):
+        compiled(x).block_until_ready()
+    (trace,) = folder.rglob("perfetto_trace.json.gz")
+    events = json.loads(gzip.decompress(trace.read_bytes()))["traceEvents"]
+    (folder / "costs.pb").write_bytes(profiler.get_profiled_instructions_proto(str(trace.parent)))
+    options = {"xla_gpu_pgle_profile_file_or_directory_path": f"{folder}/costs.pb", "xla_dump_to": f"{folder}/dump"}
+    jax.jit(step, compiler_options=options).lower(x).compile()
+    (schedule,) = (path.read_text() for path in folder.glob("dump/*gpu_after_optimizations.txt"))
+    times = [event["dur"] for event in events if event.get("name") == "all-reduce"]
+    print(json.dumps([times, *(re.search(f'{key}="(.*?)"', schedule)[1] for key in ("estimated_us", "priced_by"))]))
+    """
+    printed = run_on_gpus(code, gpus=2, libraries=["libnccl.so.2"], variables={"FOLDER": tmp_path})
+    times, estimate, source = json.loads(printed)
+    assert source == "profile" and len(times) == 2
+    assert float(estimate) == pytest.approx(sum(times) / 2, rel=0.05)
