@@ -8,13 +8,18 @@
 #include "calibrate/plot.h"
 #include "cpu/library/machine.h"
 
+namespace stretto::cuda {
+class Gpu;
+}
+
 namespace stretto::calibrate {
 
 struct Session {
   Flags flags;
   cpu::Machine machine;
   bool quick = false;
-  int64_t memory_bytes = 0;  // that one point may take, on all its devices together
+  int64_t memory_bytes = 0;  // that one point may take: on each GPU, or on all the CPU's devices together
+  cuda::Gpu* gpu = nullptr;  // the first, if the flags choose GPUs
 };
 
 // On standard error: a bar on a terminal, and elsewhere a line for each quarter.

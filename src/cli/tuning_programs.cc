@@ -7,7 +7,6 @@
 #include "cli/module_file.h"
 #include "cli/tuning.h"
 #include "compiler/pipeline.h"
-#include "compiler/target_machine.h"
 
 namespace stretto::cli {
 namespace {
@@ -28,7 +27,7 @@ std::vector<Outcome> compile_all(const std::vector<std::string>& programs, const
     std::vector<std::string> warnings;
     Module module = load_module(path, warnings);
     for (const std::string& warning : warnings) warn("warning: {}", warning);
-    compile_for(target_machine(flags), std::move(module), flags, {}, tune::make_tuner(flags, {}, add).get());
+    compile(std::move(module), flags, {}, tune::make_tuner(flags, {}, add).get());
   }
   return outcomes;
 }

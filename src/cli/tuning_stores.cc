@@ -9,6 +9,8 @@
 #include "cli/tuning.h"
 #include "compiler/target_machine.h"
 #include "cpu/tunable_launch.h"
+#include "cuda/driver/gpu.h"
+#include "cuda/tuned_fusion.h"
 
 namespace stretto::cli {
 namespace {
@@ -23,7 +25,10 @@ ResultsDirectory::Contents read_store(const std::string& store) {
   return {tune::read_results_file(path)};
 }
 
-std::string this_device(const Flags& flags) { return cpu::tuning_device(target_machine(flags)); }
+std::string this_device(const Flags& flags) {
+  return uses_gpus(flags) ? cuda::tuning_device(cuda::local_gpus()[0]->description())
+                          : cpu::tuning_device(target_machine(flags));
+}
 
 // Empty if it would not.
 std::string_view why_missed(const Key& key, const Result& result, const std::string& device) {

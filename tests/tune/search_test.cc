@@ -22,6 +22,8 @@ struct Model {
   std::set<std::string> built;
   int resets = 0;
   bool has_zeros = false;
+  float wrong_output = -0.0F;
+  bool has_fixed_bits = true;
 };
 
 class ModelRig final : public Rig {
@@ -41,7 +43,7 @@ class ModelRig final : public Rig {
   void reset_outputs() override { ++model_.resets; }
   void run(int candidate) override {
     output_[0] = candidate % 2 == 0 ? NAN : -NAN;
-    output_[1] = !model_.wrong.empty() && has(candidate, model_.wrong) ? -0.0F : 0.0F;
+    output_[1] = !model_.wrong.empty() && has(candidate, model_.wrong) ? model_.wrong_output : 0.0F;
   }
   std::vector<Output> outputs() override { return {{{ElementType::kF32, {2}}, reinterpret_cast<std::byte*>(output_)}}; }
 
@@ -60,6 +62,7 @@ class ModelKernel final : public Tunable {
   explicit ModelKernel(Model& model) : model_(model) {}
 
   bool is_heavy() const override { return true; }
+  bool has_fixed_bits() const override { return model_.has_fixed_bits; }
   const Instruction& instruction() const override { return instruction_; }
   std::string device() const override { return "model"; }
   std::string text() const override { return "model"; }
@@ -98,6 +101,13 @@ TEST(Search, KeepsTheDefaultUnlessAnotherIsClearlyBetter) {
     misled += found_in(noisy).empty() ? 0 : 1;
   }
   EXPECT_LE(misled, 2);
+}
+
+TEST(Search, ALibrarysAlgorithmsMayDifferInTheirRounding) {
+  for (const auto& [output, expected] : {std::pair(0.01F, "a=1"), {0.1F, ""}, {INFINITY, ""}, {NAN, ""}}) {
+    Model model{.factors = {{"a=1", 0.5}}, .wrong = "a=1", .wrong_output = output, .has_fixed_bits = false};
+    EXPECT_EQ(found_in(model), expected) << output;
+  }
 }
 
 TEST(Search, EachLevelAddsACheck) {
