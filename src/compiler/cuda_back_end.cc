@@ -12,7 +12,9 @@ namespace stretto {
 
 namespace {
 
-PassTarget cuda_target(const CostModel& costs) { return {costs, expand, cuda::has_routine}; }
+PassTarget cuda_target(const CostModel& costs) {
+  return {.costs = costs, .expand = expand_for_tensor_cores, .has_routine = cuda::has_routine, .has_epilogues = true};
+}
 
 }  // namespace
 

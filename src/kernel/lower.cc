@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "kernel/element_lowering.h"
+#include "kernel/build_nest.h"
 #include "numerics/scalar_operators.h"
 #include "numerics/sum_order.h"
 #include "passes/fusibility.h"
@@ -15,7 +15,6 @@ namespace {
 
 using Role = Variable::Role;
 
-constexpr size_t kVariableLimit = 64;
 constexpr int64_t kLeastWorkToCut = 1 << 15;
 // Processors fetch neighbouring lines, so cores that write narrower strips take memory from each other.
 constexpr int64_t kLeastStripBytes = 512;
@@ -69,12 +68,7 @@ class FusionLowering {
   }
 
  private:
-  struct Context {
-    NestBuilder& builder;
-    ElementLowering& elements;
-    Nest& nest;
-    Index index;  // one coordinate for each dimension of the domain
-  };
+  using Context = NestDraft;
 
   static bool has_own_loop(const Instruction* instruction) {
     return (instruction->is(Opcode::kReduce) || instruction->is(Opcode::kReduceWindow)) && !is_pointwise(*instruction);
@@ -82,38 +76,8 @@ class FusionLowering {
 
   int result_array(size_t result) const { return static_cast<int>(fusion_.operands.size() + result); }
 
-  // Runs `fill` on a fresh nest, and again whenever that shows that a variable should be split.
   void add_nest(const std::vector<Variable>& domain, const std::function<void(Context&)>& fill) {
-    std::vector<Variable> variables;
-    Dims owners;
-    for (int64_t dim = 0; dim < domain.size(); ++dim) {
-      if (domain[dim].extent == 1) continue;
-      variables.push_back(domain[dim]);
-      owners.push_back(dim);
-    }
-    while (true) {
-      STRETTO_CHECK(variables.size() <= kVariableLimit);
-      auto nest = std::make_unique<Nest>();
-      nest->variables = variables;
-      NestBuilder builder(*nest);
-      ElementLowering elements(fusion_, planes_, builder);
-      Context context{builder, elements, *nest, Index(domain.size())};
-      for (int i = 0; i < variables.size(); ++i) {
-        Affine& coordinate = context.index[owners[i]];
-        coordinate = coordinate * variables[i].extent + Affine(Atom::variable(i));
-      }
-      fill(context);
-      const auto& split = builder.wanted_split();
-      if (!split) {
-        nest->prune();
-        kernel_.nests.push_back(std::move(nest));
-        return;
-      }
-      Variable& outer = variables[split->variable];
-      outer.extent /= split->inner_extent;
-      variables.insert(variables.begin() + split->variable + 1, Variable{split->inner_extent, outer.role});
-      owners.insert(owners.begin() + split->variable, int64_t{owners[split->variable]});
-    }
+    kernel_.nests.push_back(build_nest(fusion_, planes_, domain, fill));
   }
 
   void store(Context& context, std::vector<Store>& stores, size_t result, const Affine& position, Element element) {

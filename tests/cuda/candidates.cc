@@ -1,6 +1,7 @@
 #include "cuda/candidates.h"
 
 #include "base/error.h"
+#include "cuda/tensor_core_oracle.h"
 #include "ir/hlo_printer.h"
 #include "random/check.h"
 #include "random/random.h"
@@ -48,7 +49,6 @@ void check_fusion(const Instruction& fusion, const std::vector<Literal>& operand
       const std::optional<FusionPlan> plan = plan_fusion(fusion, {}, sweep.target, Knobs(&panel));
       if (!plan) fail(ErrorCode::kInternal, "it has no kernels");
       const KernelRun run = run_kernels(fusion, *plan, operands, sweep.target);
-      if (run.counts.matrix_instructions > 0) return;
       for (size_t i = 0; i < expected.size(); ++i) {
         const std::string wrong = random::difference(expected[i], run.results[i]);
         if (!wrong.empty()) fail(ErrorCode::kInternal, "result {}: {}", i, wrong);
@@ -71,10 +71,10 @@ std::string fault_of_candidates(Module module, const std::vector<Literal>& argum
   const FloatModeScope mode(Subnormals::kKeep);
   try {
     fuse_for_gpu(module);
-    for_each_fusion(*module.entry, arguments,
-                    [&](const Instruction& fusion, const auto& operands, const auto& expected) {
-                      check_fusion(fusion, operands, expected, sweep);
-                    });
+    for_each_fusion(
+        *module.entry, arguments, [&](const Instruction& fusion, const auto& operands, const auto& expected) {
+          check_fusion(fusion, operands, expected_of_kernels(fusion, operands, expected, sweep.target), sweep);
+        });
     return "";
   } catch (const Error& error) {
     return error.what();

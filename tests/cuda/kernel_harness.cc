@@ -1,9 +1,8 @@
 #include "cuda/kernel_harness.h"
 
-#include <cmath>
-
 #include "base/error.h"
 #include "cuda/real_kernels.h"
+#include "cuda/tensor_core_oracle.h"
 #include "cuda/test_gpu/choice.h"
 #include "ir/hlo_printer.h"
 #include "passes/expand.h"
@@ -21,33 +20,19 @@ void add(ptx::Counts& sum, const ptx::Counts& more) {
   sum.instructions += more.instructions;
   sum.global_bytes += more.global_bytes;
   sum.global_sectors += more.global_sectors;
+  sum.bank_conflicts += more.bank_conflicts;
   sum.matrix_instructions += more.matrix_instructions;
 }
 
 // No better aligned than is promised.
 uint64_t address_of(int array) { return (static_cast<uint64_t>(array + 1) << kAddressShift) + kArrayAlignment; }
 
-// Tensor cores round in their own way, so the error is measured against the sum of the terms' magnitudes.
-void require_close(const Instruction& fusion, std::vector<Literal> operands, const Literal& expected,
-                   const Literal& actual) {
-  for (Literal& operand : operands) {
-    operand = Literal(operand.shape(), operand.data());
-    for (uint16_t& bits : operand.as<uint16_t>()) bits &= 0x7fff;
-  }
-  const Literal magnitudes = interpret_instruction(fusion, operands)[0];
-  for (size_t i = 0; i < expected.as<float>().size(); ++i) {
-    const float wanted = expected.as<float>()[i], got = actual.as<float>()[i], magnitude = magnitudes.as<float>()[i];
-    if (!std::isfinite(magnitude) || std::abs(wanted - got) <= 1e-5 * magnitude + 1e-30) continue;
-    fail(ErrorCode::kInternal, "element {} should be about {}, but is {}", i, wanted, got);
-  }
-}
-
 class Checker {
  public:
   Checker(ptx::Counts* counts, std::vector<std::string>* on_host) : counts_(counts), on_host_(on_host) {}
 
   void operator()(const Instruction& instruction, const std::vector<Literal>& operands,
-                  const std::vector<Literal>& expected) const {
+                  const std::vector<Literal>& interpreted) const {
     const std::optional<FusionPlan> plan = plan_fusion(instruction, {}, kExactTarget);
     if (!plan) {
       if (on_host_ != nullptr) on_host_->push_back(describe(*instruction.body().results[0]));
@@ -56,7 +41,7 @@ class Checker {
     try {
       const KernelRun run = run_kernels(instruction, *plan, operands);
       if (counts_ != nullptr) add(*counts_, run.counts);
-      if (run.counts.matrix_instructions > 0) return require_close(instruction, operands, expected[0], run.results[0]);
+      const std::vector<Literal> expected = expected_of_kernels(instruction, operands, interpreted, kExactTarget);
       for (size_t i = 0; i < expected.size(); ++i) {
         const std::string wrong = random::difference(expected[i], run.results[i]);
         if (!wrong.empty()) fail(ErrorCode::kInternal, "result {}: {}", i, wrong);
@@ -125,8 +110,9 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
 
 void fuse_for_gpu(Module& module) {
   simplify(module);
-  expand(module);
+  expand_for_tensor_cores(module);
   FusionNotes notes;
+  notes.limits.has_epilogues = true;
   fuse(*module.entry, has_routine, notes);
 }
 

@@ -1,6 +1,7 @@
 // Which kind of kernel each fusion gets.
 #include "cuda/codegen/kernel.h"
 #include "cuda/codegen/nest_kernels.h"
+#include "cuda/codegen/product_kernels.h"
 #include "cuda/codegen/routines.h"
 #include "ir/hlo_printer.h"
 #include "passes/fuse_routines.h"
@@ -10,10 +11,6 @@ namespace {
 
 std::optional<FusionPlan> plan_routine(const RoutineArrays& arrays, const Target& target, const Knobs& knobs) {
   switch (arrays.operation.opcode) {
-    case Opcode::kConvolution:
-      return plan_matrix_product(convolution_matrices(arrays));
-    case Opcode::kDot:
-      return plan_matrix_product(dot_matrices(arrays));
     case Opcode::kCumulative:
       return plan_cumulative(arrays, target, knobs);
     case Opcode::kSort:
@@ -43,6 +40,7 @@ std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& pla
                                       const Knobs& knobs) {
   if (fusion.get<Fusion>().kind != Fusion::Kind::kRoutine || routine_operation(fusion.body()).is(Opcode::kTranspose))
     return plan_nests(fusion, planes, target, knobs);
+  if (is_contraction(routine_operation(fusion.body()))) return plan_product(fusion, target, knobs);
   std::optional<FusionPlan> plan =
       plan_routine({routine_operation(fusion.body()), routine_strides(fusion.body())}, target, knobs);
   if (!plan) return plan;

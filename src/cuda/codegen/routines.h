@@ -3,7 +3,6 @@
 #pragma once
 
 #include "cuda/codegen/kernel.h"
-#include "cuda/codegen/matrix_product.h"
 #include "passes/views.h"
 
 namespace stretto::cuda {
@@ -15,9 +14,6 @@ struct RoutineArrays {
   const Instruction& operation;
   std::vector<Strides> strides;  // of its operands, then its results
 };
-
-MatrixProduct dot_matrices(const RoutineArrays& arrays);
-MatrixProduct convolution_matrices(const RoutineArrays& arrays);
 
 // Nothing unless it adds, multiplies or takes the maximum or minimum of real numbers of 32 or 64 bits.
 std::optional<FusionPlan> plan_cumulative(const RoutineArrays& arrays, const Target& target, const Knobs& knobs);

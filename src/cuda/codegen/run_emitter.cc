@@ -153,6 +153,7 @@ void RunEmitter::run(const ThreadSpace& space, Value* first, int64_t count, Valu
     if (count > 1) values_.bind(run.variable, {e_.CreateAdd(run.first, e_.int64(i))});
     for (const auto& [group, elements] : moving) assign(*group, elements, i * step_of(group->index, run.variable));
     values_.emit_determined();
+    if (at_point) at_point(i);
     for (size_t number = 0; number < stores_.size(); ++number) {
       const Group& group = stores_[number];
       for (const auto& [node, constant] : group.members) {
@@ -164,7 +165,6 @@ void RunEmitter::run(const ThreadSpace& space, Value* first, int64_t count, Valu
         }
       }
     }
-    if (at_point) at_point(i);
   }
   for (size_t number = 0; number < stores_.size(); ++number) {
     if (stored[number].empty()) continue;

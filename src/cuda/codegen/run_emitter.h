@@ -13,7 +13,8 @@ class RunEmitter {
   RunEmitter(GpuEmitter& emitter, const Nest& nest, ValueEmitter& values);
 
   // Computes `count` points of the space, from `first`, which is a multiple of that power of two. The variables outside
-  // the space must be bound. `at_point` may ask for more values. The stores take effect only if `is_real`.
+  // the space must be bound. `at_point` may assign carried values, and ask for more. The stores take effect only if
+  // `is_real`.
   void run(const ThreadSpace& space, Value* first, int64_t count, Value* is_real,
            const std::function<void(int64_t)>& at_point = {});
   // Stores wait for this, so that the loads of several runs are in flight together.

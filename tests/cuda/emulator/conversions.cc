@@ -27,14 +27,19 @@ uint64_t integer_of(double value, Type type) {
   return static_cast<int64_t>(std::max(value, -half_range));
 }
 
-// To nearest, with ties away from zero.
-uint64_t tf32_of(uint64_t bits) { return std::isfinite(from_bits<float>(bits)) ? (bits + 0x1000) & 0xffffe000 : bits; }
+// To nearest, with ties away from zero or to even.
+uint64_t tf32_of(uint64_t bits, bool ties_away) {
+  if (std::isnan(from_bits<float>(bits))) return 0x7fffe000;
+  return (bits + 0xfff + (ties_away ? 1 : bits >> 13 & 1)) & 0xffffe000;
+}
 
 bool decode_cvt(Instruction& instruction) {
   if (instruction.has("sat") || instruction.has("rz") || instruction.has("rm") || instruction.has("rp")) return false;
   const Type to = instruction.types.at(0), from = instruction.types.at(1);
-  if (to.kind == 't')
-    return instruction.has("rna") && set_lanewise(instruction, [](uint64_t a, auto...) { return tf32_of(a); });
+  if (to.kind == 't') {
+    const bool ties_away = instruction.has("rna");
+    return set_lanewise(instruction, [=](uint64_t a, auto...) { return tf32_of(a, ties_away); });
+  }
   if (!is_real(from)) {
     const Width source(from), target(to);
     if (!is_real(to)) return set_lanewise(instruction, [=](uint64_t a, auto...) { return target(source(a)); });

@@ -52,6 +52,7 @@ struct Counts {
   int64_t instructions = 0;  // by warps, as are the others
   int64_t global_bytes = 0;
   int64_t global_sectors = 0;  // of 32 bytes, which is what memory moves
+  int64_t bank_conflicts = 0;  // words of shared memory that had to wait for another in their bank
   int64_t matrix_instructions = 0;
 };
 

@@ -123,6 +123,7 @@ void decode_transfer(Instruction& instruction, bool writes) {
     } else if (const uint64_t at = address_in(warp, address, 0); space == Space::kParameter && at < kCallParameters) {
       places.fill(access(warp, 0, space, at, bytes, writes));
     } else {
+      if (space == Space::kShared) count_bank_conflicts(warp, address, lanes, bytes);
       for_each_lane(lanes, [&](int lane) {
         places[lane] = access(warp, lane, space, address_in(warp, address, lane), bytes, writes);
       });
@@ -215,6 +216,7 @@ void decode_async_copy(Instruction& instruction) {
     if (waits) finish_copies(warp, lanes, waits_for_all ? 0 : warp.registers[operands[0].registers[0]][0]);
     if (commits || waits) return;
     count_traffic(warp, operands[1], lanes, warp.registers[operands[2].registers[0]][0]);
+    count_bank_conflicts(warp, operands[0], lanes, warp.registers[operands[2].registers[0]][0]);
     for_each_lane(lanes, [&](int lane) { start_copy(warp, lane, operands); });
   };
 }
@@ -249,6 +251,18 @@ int shared_grain_bits(const Instruction& instruction) {
   if (name != "ld" && name != "st") return 0;
   const size_t count = instruction.operands.at(name == "st" ? 1 : 0).registers.size();
   return std::countr_zero(count * instruction.types.at(0).bytes());
+}
+
+// Lanes are served in turns of 128 bytes. Those that want the same word share it.
+void count_bank_conflicts(Warp& warp, const Operand& address, Mask lanes, uint32_t bytes) {
+  const uint32_t unit = std::max(bytes, 4U), turn_lanes = 128 / unit;
+  std::array<uint32_t, kLanes> served{};  // by turn and bank: one more than the number of the unit
+  for_each_lane(lanes, [&](int lane) {
+    const uint32_t wanted = static_cast<uint32_t>(address_in(warp, address, lane)) >> std::countr_zero(unit);
+    uint32_t& bank = served[(lane & -turn_lanes) | (wanted & (turn_lanes - 1))];
+    warp.block.counts.bank_conflicts += bank != 0 && bank != wanted + 1 ? 1 : 0;
+    bank = wanted + 1;
+  });
 }
 
 bool decode_memory(Instruction& instruction) {

@@ -76,6 +76,8 @@ void record_global(Warp& warp, int lane, uint64_t address, uint32_t bytes, uint3
 
 // The host's address of the bytes, once the access has been checked.
 std::byte* access(Warp& warp, int lane, Space space, uint64_t address, uint32_t bytes, bool writes);
+// Of one instruction that gives each lane so many bytes of shared memory.
+void count_bank_conflicts(Warp& warp, const Operand& address, Mask lanes, uint32_t bytes);
 
 template <typename Visit>
 void for_each_lane(Mask lanes, const Visit& visit) {

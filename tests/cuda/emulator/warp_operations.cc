@@ -56,6 +56,7 @@ void decode_load_matrix(Instruction& instruction) {
   const Space space = instruction.has("shared") ? Space::kShared : Space::kGeneric;
   instruction.run = [=](Warp& warp, Mask lanes) {
     require_whole_warp(lanes);
+    count_bank_conflicts(warp, address, kAllLanes >> (kLanes - 8 * results.size()), 16);
     uint16_t rows[kLanes][8];
     for (int lane = 0; lane < 8 * results.size(); ++lane) {
       const uint64_t at = warp.registers[address.registers[0]][lane] + address.offset;
