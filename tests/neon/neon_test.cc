@@ -9,9 +9,8 @@
 #include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
 #include "numerics/float_mode.h"
-#include "random/arrays.h"
 #include "random/literal_file.h"
-#include "random/program.h"
+#include "random/pinned_programs.h"
 #include "reference/interpreter.h"
 
 namespace stretto::random {
@@ -70,35 +69,8 @@ TEST_F(Neon, RandomPrograms) {
   expect_the_same_bits();
 }
 
-// Its operands are random bits, which cover every exponent, or else ordinary and special values.
-Program math_program(Opcode opcode, ElementType type, bool of_random_bits) {
-  Shape shape{type, {1001}};
-  Program program;
-  Random random(static_cast<uint64_t>(opcode));
-  std::string parameters;
-  for (int i = 0; i < arity_of(opcode); ++i) {
-    Literal& argument =
-        program.arguments.emplace_back(random_literal(random, shape, {.may_be_special = true, .scale = 3}));
-    for (int64_t byte = 0; of_random_bits && byte < shape.bytes(); ++byte) {
-      argument.data()[byte] = static_cast<std::byte>(random.below(256));
-    }
-    parameters += fmt::format("x{0} = {1} parameter({0})\n", i, to_string(shape));
-  }
-  program.module = parse_hlo(fmt::format("HloModule m\nENTRY main {{\n{}ROOT y = {} {}({})\n}}", parameters,
-                                         to_string(shape), name_of(opcode), arity_of(opcode) == 1 ? "x0" : "x0, x1"));
-  program.module.name = fmt::format("{}_{}{}", name_of(opcode), name_of(type), of_random_bits ? "_bits" : "");
-  return program;
-}
-
-TEST_F(Neon, MathFunctions) {
-  using enum Opcode;
-  for (Opcode opcode : {kAcos, kAcosh, kAsin,  kAsinh, kAtanh, kCbrt,     kCeil,      kCos,       kCosh,  kErf,
-                        kExp,  kExpm1, kFloor, kLog,   kLog1p, kLogistic, kRoundAway, kRoundEven, kRsqrt, kSin,
-                        kSinh, kSqrt,  kTan,   kTanh,  kAtan2, kDivide,   kMaximum,   kMinimum,   kPower, kRemainder}) {
-    for (ElementType type : {ElementType::kF32, ElementType::kF64}) {
-      for (bool of_random_bits : {false, true}) store(math_program(opcode, type, of_random_bits));
-    }
-  }
+TEST_F(Neon, PinnedPrograms) {
+  for (const Program& program : pinned_programs()) store(program);
   expect_the_same_bits();
 }
 
