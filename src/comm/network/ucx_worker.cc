@@ -1,5 +1,6 @@
 #include "comm/network/ucx_worker.h"
 
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 
@@ -9,6 +10,7 @@ namespace stretto::network {
 namespace {
 
 constexpr unsigned kFrameId = 0;
+constexpr auto kClosingTime = std::chrono::seconds(1);
 
 ucs_status_t on_frame(void* observer, const void* header_bytes, size_t header_size, void* data, size_t size,
                       const ucp_am_recv_param_t* details) {
@@ -117,7 +119,12 @@ void UcxWorker::disconnect(int peer) {
   if (endpoint == nullptr) return;
   const ucp_request_param_t parameters = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
   void* request = ucx().ucp_ep_close_nbx(endpoint, &parameters);
-  if (UCS_PTR_IS_PTR(request)) ucx().ucp_request_free(request);
+  if (!UCS_PTR_IS_PTR(request)) return;
+  // Until it is closed, an adapter may still read the frame that is out.
+  const auto deadline = std::chrono::steady_clock::now() + kClosingTime;
+  while (ucx().ucp_request_check_status(request) == UCS_INPROGRESS && std::chrono::steady_clock::now() < deadline)
+    progress();
+  ucx().ucp_request_free(request);
 }
 
 void UcxWorker::send(int peer, const FrameHeader& header, std::span<const std::byte> payload, ucp_mem* registration) {
@@ -145,6 +152,14 @@ void UcxWorker::send(int peer, const FrameHeader& header, std::span<const std::b
 
 bool UcxWorker::progress() { return ucx().ucp_worker_progress(worker_.get()) != 0; }
 
-bool UcxWorker::arm() { return ucx().ucp_worker_arm(worker_.get()) != UCS_ERR_BUSY; }
+bool UcxWorker::arm() {
+  const ucs_status_t status = ucx().ucp_worker_arm(worker_.get());
+  if (status == UCS_OK || status == UCS_ERR_BUSY) return status == UCS_OK;
+  // No arrival would wake the thread again.
+  for (const Connection& connection : connections_) {
+    if (connection.endpoint != nullptr) observer_.connection_failed(connection.peer, ucx().ucs_status_string(status));
+  }
+  return false;
+}
 
 }  // namespace stretto::network
