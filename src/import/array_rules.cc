@@ -135,6 +135,10 @@ Values map(Site& site) {
 Values fft(Site& site) {
   using enum Fft::Kind;
   Fft fft{site.enumerator<Fft::Kind>("fft_type", {kFft, kIfft, kRfft, kIrfft}), site.integers("fft_length")};
+  // Of a complex transform's lengths, only their number counts.
+  const Dims& dims = site.operand(0)->shape.dims;
+  if ((fft.kind == kFft || fft.kind == kIfft) && fft.lengths.size() <= dims.size())
+    fft.lengths.assign(dims.end() - std::ssize(fft.lengths), dims.end());
   return {site.make(Opcode::kFft, site.operands, std::move(fft))};
 }
 

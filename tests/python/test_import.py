@@ -260,6 +260,17 @@ def test_tuples_if_and_a_wider_body():
     assert [run_text(program, x, np.bool_(flag))[0] for flag in (True, False)] == [300, 3]
 
 
+def test_a_complex_transform_takes_its_lengths_from_its_operand():
+    program = """
+      !X = tensor<2x6xcomplex<f32>>
+      func.func @main(%x: !X) -> !X {
+        %0 = stablehlo.fft %x, type = FFT, length = [4] : (!X) -> !X
+        return %0 : !X
+      }"""
+    x = normal(2, 6, dtype=np.complex64)
+    assert_close(run_text(program, x), [np.fft.fft(x)])
+
+
 def test_unsupported_operation_names_its_source_line():
     program = """
       func.func @main(%x: tensor<4xf32>, %n: tensor<i32>) -> tensor<4xf32> {
