@@ -1,8 +1,10 @@
 """Every use of JAX's private API. JAX opens several features only to platforms that it knows by name; each function
 here opens one to Stretto, and changes nothing for other platforms."""
 
+import ctypes
 import dataclasses
 import functools
+import os
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -37,6 +39,7 @@ from stretto import PLATFORM
 Function = Callable[..., Any]
 
 _STABLEHLO_VERSION = "1.15.0"  # as in src/pjrt/plugin.cc
+_INTERRUPTED = "CANCELLED: the compile was interrupted"  # as in src/base/cancellation.cc
 
 # By the key that an InspectSharding call carries. The program keeps each alive.
 _inspectors: weakref.WeakValueDictionary[bytes, Function] = weakref.WeakValueDictionary()
@@ -274,6 +277,66 @@ def enable_persistent_cache() -> None:
     @_wrap(compilation_cache, "is_cache_used")
     def is_used(original: Function, backend: Any) -> Any:
         return original(_Disguised(backend, platform="cpu") if backend.platform == PLATFORM else backend)
+
+
+def _wrap_compiles(wrapper: Function) -> None:
+    """Wraps each way in which a client of Stretto makes an executable."""
+
+    def choose(original: Function, client: Any, *args: Any, **kwargs: Any) -> Any:
+        if client.platform != PLATFORM:
+            return original(client, *args, **kwargs)
+        return wrapper(original, client, *args, **kwargs)
+
+    for name in ("compile_and_load", "deserialize_executable"):
+        _wrap(xla_client.Client, name)(choose)
+
+
+def cancel_abandoned_compiles(cancel_all: Callable[[], None]) -> None:
+    """jaxlib compiles on a thread of its own, and leaves it to go on when a signal's handler raises an exception."""
+
+    @_wrap_compiles
+    def compile_(original: Function, *args: Any, **kwargs: Any) -> Any:
+        while True:
+            try:
+                return original(*args, **kwargs)
+            except jax.errors.JaxRuntimeError as error:
+                if not str(error).startswith(_INTERRUPTED):  # along with another thread's
+                    raise
+            except BaseException:
+                cancel_all()
+                raise
+
+
+def enable_compiling_after_fork(client_options: Function) -> None:
+    """A forked child lacks the threads of MLIR and of its parent's clients, so it gets a new pool, and a new client
+    compiles for the old ones."""
+    inherited: list[Any] = []
+
+    @functools.cache
+    def own_client() -> Any:
+        if jax.distributed.is_initialized():
+            raise RuntimeError("a child forked from a process of a distributed job cannot compile; use 'spawn'")
+        return xla_client.make_c_api_client(PLATFORM, client_options())
+
+    def after_fork() -> None:
+        inherited.extend(xla_bridge._backends.values())
+        if own_client.cache_info().currsize:
+            inherited.append(own_client())
+            own_client.cache_clear()
+        for owner in (*inherited, mlir.global_thread_pool):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))  # Destroying it would wait for those threads.
+        mlir.global_thread_pool = mlir.ir.ThreadPool()
+
+    @_wrap_compiles
+    def compile_(
+        original: Function, client: Any, program: Any, executable_devices: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        if client in inherited:
+            client = own_client()
+            executable_devices = xla_client.DeviceList(tuple(client.devices()[old.id] for old in executable_devices))
+        return original(client, program, executable_devices, *args, **kwargs)
+
+    os.register_at_fork(after_in_child=after_fork)
 
 
 def enable_asarray_without_copy() -> None:

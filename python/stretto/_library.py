@@ -23,6 +23,7 @@ class ForeignTarget(ctypes.Structure):
 
 
 Resolver = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.POINTER(ForeignTarget))
+InterruptQuestion = ctypes.CFUNCTYPE(ctypes.c_bool)
 JobStarter = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.c_int, ctypes.c_int, ctypes.c_char_p)
 JaxCheck = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p))
 
@@ -71,6 +72,9 @@ class Extension(ctypes.Structure):
         ("is_asked_for_gpus", ctypes.CFUNCTYPE(ctypes.c_bool)),
         ("hold_addressed", ctypes.CFUNCTYPE(ctypes.c_void_p)),
         ("let_go", ctypes.CFUNCTYPE(None, ctypes.c_void_p)),
+        ("watch_interrupts", ctypes.CFUNCTYPE(None, ctypes.c_void_p, InterruptQuestion)),
+        ("cancel_compiles", ctypes.CFUNCTYPE(None)),
+        ("cancel_compiles_for_exit", ctypes.c_void_p),
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from stretto import PLATFORM, _foreign, _gpu_dlpack, _jax_private, _library, _lowering, _partitioning
+from stretto import PLATFORM, _foreign, _gpu_dlpack, _jax_private, _library, _lowering, _partitioning, _process
 
 # Above the CPU's 0, and below the TPU's 300 and the GPUs' 500.
 _PRIORITY = 100
@@ -87,3 +87,4 @@ def register() -> None:
     _jax_private.enable_collectives()
     _foreign.install()
     _partitioning.install()
+    _process.install(_client_options)

@@ -1,5 +1,6 @@
 #include "compiler/pipeline.h"
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "comm/choose_algorithms.h"
 #include "compiler/back_end.h"
@@ -27,6 +28,7 @@ namespace {
 
 auto pass_runner(const Module& module, Dumps& dumps) {
   return [&](std::string_view name, const auto& run) {
+    stop_if_cancelled();
     dumps.between_passes(name, module);
     run();
   };

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "ir/describe.h"
 #include "ir/graph_budget.h"
@@ -58,6 +59,7 @@ std::string describe(const Instruction& instruction) {
 
 Instruction* Computation::add(Instruction instruction) {
   GraphBudget::spend(instruction);
+  stop_if_cancelled();
   instruction.id = size();
   Instruction* added = instructions_.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
   if (added->is(Opcode::kParameter)) {

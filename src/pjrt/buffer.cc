@@ -47,6 +47,8 @@ struct FromHostArgs : Header {
 void from_host(FromHostArgs& args) {
   Memory& memory = addressable(args.memory != nullptr ? *args.memory : args.device->memories[0]);
   const Shape shape = {element_type_of(args.type), Dims(args.dims.begin(), args.dims.end())};
+  if (args.byte_strides.size != 0 && args.byte_strides.size != args.dims.size)
+    fail(ErrorCode::kInvalidArgument, "there are {} strides for {}", args.byte_strides.size, to_string(shape));
   auto type = std::make_shared<const ArrayType>(array_type(shape, args.layout));
   const Dims strides = type->byte_strides();
   const Dims host_strides = args.byte_strides.size > 0 ? Dims(args.byte_strides.begin(), args.byte_strides.end())
@@ -180,8 +182,11 @@ void Buffer::add_view() {
 }
 
 void Buffer::remove_view() {
+  Storage::Ref last;  // freed outside the lock
   std::lock_guard lock(mutex_);
-  if (!views_.empty()) views_.pop_back();
+  if (views_.empty()) fail(ErrorCode::kInvalidArgument, "the buffer has no external reference to drop");
+  last.swap(views_.back());
+  views_.pop_back();
 }
 
 void add_buffer(ApiTable& api) {

@@ -105,7 +105,12 @@ struct AssignmentArgs : Header {
 };
 
 void default_assignment(AssignmentArgs& args) {
-  for (size_t i = 0; i < args.size; ++i) args.ids[i] = static_cast<int>(i);
+  const int64_t count = int64_t{args.replicas} * args.partitions;
+  if (count < 1 || count > args.size || count > std::ssize(args.client->devices)) {
+    fail(ErrorCode::kInvalidArgument, "{} replicas of {} partitions: there is room for {} devices, and Stretto has {}",
+         args.replicas, args.partitions, args.size, args.client->devices.size());
+  }
+  for (int id = 0; id < count; ++id) args.ids[id] = id;
 }
 
 struct DeviceAttributes {

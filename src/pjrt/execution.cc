@@ -3,6 +3,7 @@
 #include "pjrt/buffer.h"
 #include "pjrt/program.h"
 #include "pjrt/transfers.h"
+#include "runtime/interrupts.h"
 
 namespace stretto::pjrt {
 namespace {
@@ -83,10 +84,18 @@ void hand_back(const Program& program, ExecuteArgs& args, size_t index, DeviceHa
   if (args.done != nullptr) args.done[index] = handle_of(std::move(launched.done));
 }
 
+int64_t next_run() {
+  static std::atomic<int64_t> runs = 0;
+  return runs.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
 void execute_alone(const Program& program, ExecuteArgs& args) {
-  DeviceHandle& device = args.device != nullptr && args.device->is_addressable() ? *args.device : *program.devices[0];
+  DeviceHandle& device = args.device != nullptr ? *args.device : *program.devices[0];
+  if (!device.is_addressable())
+    fail(ErrorCode::kInvalidArgument, "device {} belongs to process {}", device.id, device.process);
   Transfers transfers = transfers_for(*args.options, 0);
   LaunchRequest launch = request_for(program, args, 0, transfers);
+  launch.caller = {next_run(), device.local_id};
   consume_donated(program, args);
   hand_back(program, args, 0, device, device.runner->launch(std::move(launch)));
 }
@@ -96,13 +105,29 @@ void execute_together(const Program& program, ExecuteArgs& args) {
   std::vector<LaunchRequest> launches;
   std::vector<Device*> runners;
   transfers.reserve(args.device_count);
+  const int64_t run = next_run();
   for (size_t i = 0; i < args.device_count; ++i) {
     launches.push_back(request_for(program, args, i, transfers.emplace_back(transfers_for(*args.options, i))));
+    launches.back().caller = {run, program.devices[i]->local_id};
     runners.push_back(program.devices[i]->runner.get());
   }
   consume_donated(program, args);
   std::vector<Launched> launched = Device::launch_together(*program.ensemble, runners, std::move(launches));
   for (size_t i = 0; i < launched.size(); ++i) hand_back(program, args, i, *program.devices[i], std::move(launched[i]));
+}
+
+// The call succeeds, so that Python raises KeyboardInterrupt where it returns. JAX keeps tokens for later calls.
+void hand_back_failure(const Program& program, ExecuteArgs& args, const Error& error) {
+  const auto failed = std::make_shared<Event>();
+  failed->finish(error);
+  for (size_t device = 0; device < args.device_count; ++device) {
+    Launched launched;
+    for (const auto& type : program.results.types) {
+      const int64_t bytes = type->shape.bytes();
+      launched.results.push_back(bytes == 0 ? std::make_shared<Storage>(0) : std::make_shared<Storage>(bytes, failed));
+    }
+    hand_back(program, args, device, *program.devices[device], std::move(launched));
+  }
 }
 
 void execute(ExecuteArgs& args) {
@@ -114,10 +139,12 @@ void execute(ExecuteArgs& args) {
     fail(ErrorCode::kInvalidArgument, "the program takes {} arguments on each of {} devices, not {} on {}", arity,
          program.devices.size(), args.argument_count, args.device_count);
   }
-  if (program.ensemble == nullptr) {
-    execute_alone(program, args);
-  } else {
-    execute_together(program, args);
+  const uint64_t interrupts = interrupt_count();
+  try {
+    return program.ensemble == nullptr ? execute_alone(program, args) : execute_together(program, args);
+  } catch (const Error& error) {
+    if (!repeat_interrupt(interrupts)) throw;
+    hand_back_failure(program, args, error);
   }
 }
 

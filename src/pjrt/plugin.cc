@@ -1,6 +1,7 @@
 // The library's one exported symbol.
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/flags.h"
 #include "cli/calibrate_command.h"
 #include "cli/command_line.h"
@@ -12,6 +13,7 @@
 #include "pjrt/custom_partitioning.h"
 #include "pjrt/gpu_views.h"
 #include "runtime/foreign_call.h"
+#include "runtime/interrupts.h"
 
 namespace stretto::pjrt {
 namespace {
@@ -75,6 +77,9 @@ struct StrettoExtension {
   bool (*is_asked_for_gpus)() = pjrt::is_asked_for_gpus;
   decltype(&pjrt::hold_addressed) hold_addressed = pjrt::hold_addressed;
   decltype(&pjrt::let_go) let_go = pjrt::let_go;
+  decltype(&stretto::watch_interrupts) watch_interrupts = stretto::watch_interrupts;
+  void (*cancel_compiles)() = Cancellable::cancel_all;
+  void (*cancel_compiles_for_exit)() = Cancellable::cancel_for_exit;
 };
 
 ApiTable make_table() {

@@ -3,6 +3,7 @@
 
 #include <unordered_set>
 
+#include "base/cancellation.h"
 #include "compiler/pipeline.h"
 #include "compiler/serialise.h"
 #include "import/import.h"
@@ -48,7 +49,7 @@ Dims consumed_parameters(const Computation& entry, const Signature& signature) {
   return consumed;
 }
 
-ProgramHandle* load(Client& client, const StoredProgram& stored) {
+std::shared_ptr<Program> make_program(Client& client, const StoredProgram& stored) {
   auto program = std::make_shared<Program>();
   program->options = canonical_options(stored.options);
   const Flags& flags = program->flags = apply_compile_options(client.flags, program->options);
@@ -84,6 +85,20 @@ ProgramHandle* load(Client& client, const StoredProgram& stored) {
                          signature.parameters};
   program->results = {compiled.entry->results, compiled.distribution.results, device_count, signature.results};
   program->donated = consumed_parameters(*compiled.entry, signature);
+  return program;
+}
+
+// A pass may have passed over the cancellation's error, or reworded it.
+ProgramHandle* load(Client& client, const StoredProgram& stored) {
+  const Cancellable compiling;
+  std::shared_ptr<Program> program;
+  try {
+    program = make_program(client, stored);
+  } catch (const Error&) {
+    compiling.check();
+    throw;
+  }
+  compiling.check();
   return new ProgramHandle{std::move(program)};
 }
 

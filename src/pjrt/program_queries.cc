@@ -92,7 +92,8 @@ void optimised_program(ProgramTextArgs& args) {
   const std::string proto = hlo_proto_with_config(args.handle->program->executable().module());
   ProgramText& text = *args.text;
   text.format = text_of("hlo_with_config");
-  if (text.code != nullptr) proto.copy(text.code, text.size);
+  if (text.code != nullptr && proto.copy(text.code, text.size) < proto.size())
+    fail(ErrorCode::kInvalidArgument, "a program of {} bytes does not fit in {} bytes", proto.size(), text.size);
   text.size = proto.size();
 }
 

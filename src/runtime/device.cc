@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "runtime/core_share.h"
+#include "runtime/interrupts.h"
 #include "runtime/process_generation.h"
 #include "runtime/trace.h"
 
@@ -45,23 +46,24 @@ struct Device::Job {
   int cores = 0;  // that it holds while it computes; on the caller's thread, none
   ThreadPool* team = nullptr;
   bool outlasts_shutdown = false;
+  std::shared_ptr<InterruptibleRun> interruptible;
 };
 
 class LoadedProgram::Calls : public HostCalls {
  public:
-  Calls(const LoadedProgram& program, HostCalls* transfers) : program_(program), transfers_(transfers) {}
+  explicit Calls(const LaunchRequest& launch) : launch_(launch) {}
 
   void call(const Instruction& instruction, std::span<void* const> operands, std::span<void* const> results) override {
     // The host may wait for other programs.
     const CoreShare::Pause pause;
-    if (instruction.is(Opcode::kCustomCall)) return program_.foreign_calls_.at(&instruction)->run(operands, results);
-    STRETTO_CHECK(transfers_ != nullptr);
-    transfers_->call(instruction, operands, results);
+    if (instruction.is(Opcode::kCustomCall))
+      return launch_.program->foreign_calls_.at(&instruction)->run(operands, results, launch_.caller);
+    STRETTO_CHECK(launch_.transfers != nullptr);
+    launch_.transfers->call(instruction, operands, results);
   }
 
  private:
-  const LoadedProgram& program_;
-  HostCalls* transfers_;
+  const LaunchRequest& launch_;
 };
 
 LoadedProgram::LoadedProgram(std::unique_ptr<Executable> executable, int threads, bool uses_accelerator)
@@ -77,6 +79,7 @@ LoadedProgram::LoadedProgram(std::unique_ptr<Executable> executable, int threads
     }
   });
   worth_timing_ = seconds_ > kTrivialSeconds;
+  may_be_long_ = seconds_ > kBriefSeconds;
   donors_ = module.donated_parameters;
   donors_.resize(module.entry->results.size(), -1);
   own_bytes_ = executable_->stats().temporary_bytes;
@@ -87,6 +90,16 @@ LoadedProgram::LoadedProgram(std::unique_ptr<Executable> executable, int threads
 }
 
 Device::Device(Accelerator* accelerator) : accelerator_(accelerator), queue_("stretto-device", 1, kQueueCapacity) {}
+
+Device::~Device() {
+  cancelled_ = true;
+  InterruptibleRun::cancel_all(this);
+}
+
+void Device::let_ctrl_c_end(Job& job) const {
+  if (!job.launch.program->may_be_long_) return;
+  job.interruptible = InterruptibleRun::launch(job.outlasts_shutdown ? nullptr : this);
+}
 
 bool Device::runs_at_once(const LaunchRequest& launch) const {
   const LoadedProgram& program = *launch.program;
@@ -133,14 +146,17 @@ void Device::run(Job& job) const {
   std::optional<CoreShare> share;
   if (job.cores > 0 && accelerator == nullptr) share.emplace(job.cores, program.threads_, job.team);
   using Clock = std::chrono::steady_clock;
-  LoadedProgram::Calls calls(program, launch.transfers);
+  LoadedProgram::Calls calls(launch);
   const std::unique_ptr<StepObserver> observer = trace_run(program.executable().module());
   const Clock::time_point start = program.worth_timing_ ? Clock::now() : Clock::time_point();
-  program.executable().run(
-      std::span(pointers).first(arity), std::span(pointers).subspan(arity),
-      {&calls, observer.get(), job.outlasts_shutdown ? nullptr : &cancelled_, job.communicator.get(), accelerator});
+  const std::atomic<bool>* cancelled = job.outlasts_shutdown ? nullptr : &cancelled_;
+  if (job.interruptible) cancelled = job.interruptible->start(program.longest_seconds_);
+  program.executable().run(std::span(pointers).first(arity), std::span(pointers).subspan(arity),
+                           {&calls, observer.get(), cancelled, job.communicator.get(), accelerator});
   if (program.worth_timing_) {
-    program.seconds_.store(std::chrono::duration<double>(Clock::now() - start).count(), std::memory_order_relaxed);
+    const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    program.seconds_.store(seconds, std::memory_order_relaxed);
+    if (seconds > program.longest_seconds_) program.longest_seconds_ = seconds;
   }
 }
 
@@ -177,12 +193,15 @@ Launched Device::launch(LaunchRequest launch) {
   Launched launched = prepare(*launch.program, !runs_at_once(launch));
   if (launched.done == nullptr) {
     Job job{std::move(launch), std::move(launched)};
+    let_ctrl_c_end(job);
     run(job);
     return std::move(job.launched);
   }
   launch.transfers = nullptr;
   ++unfinished_jobs_;
-  queue_.push([this, job = Job{std::move(launch), launched, nullptr, 1}]() mutable { run_and_finish(std::move(job)); });
+  Job job{std::move(launch), launched, nullptr, 1};
+  let_ctrl_c_end(job);
+  queue_.push([this, job = std::move(job)]() mutable { run_and_finish(std::move(job)); });
   return launched;
 }
 
@@ -217,6 +236,7 @@ std::vector<Launched> Device::launch_together(const Ensemble& ensemble, std::spa
     // Other processes may need this one's part of a run whose results nobody here wants.
     jobs.push_back(
         {std::move(launches[i]), launched[i], std::move(communicator), cores, team, ensemble.crosses_processes()});
+    devices[i]->let_ctrl_c_end(jobs.back());
     ++i;
   }
   if (!is_queued) lock.unlock();

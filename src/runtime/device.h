@@ -37,6 +37,8 @@ class LoadedProgram {
   int64_t own_bytes_ = 0;  // of temporaries and new results
   // How long a run takes: first the compiler's estimate, then what the last run took.
   mutable std::atomic<double> seconds_;
+  mutable std::atomic<double> longest_seconds_ = 0;
+  bool may_be_long_ = false;
 };
 
 struct LaunchRequest {
@@ -44,6 +46,7 @@ struct LaunchRequest {
   std::vector<Storage::Ref> arguments;
   // Serves sends and receives. It is used only during Device::launch.
   HostCalls* transfers = nullptr;
+  ffi::Caller caller;
 };
 
 struct Launched {
@@ -67,7 +70,7 @@ class Device {
   // Null is the host.
   explicit Device(Accelerator* accelerator = nullptr);
   // Cancels what has not finished.
-  ~Device() { cancelled_ = true; }
+  ~Device();
 
   // Arguments may lie anywhere, and results lie where the program runs.
   // A program that runs at once throws its errors. Any other leaves them in `done` and its results.
@@ -85,6 +88,7 @@ class Device {
   }
   bool runs_at_once(const LaunchRequest& launch) const;
   Launched prepare(const LoadedProgram& program, bool runs_later) const;
+  void let_ctrl_c_end(Job& job) const;
   void run(Job& job) const;
   // Leaves the outcome in the job's event.
   void run_and_finish(Job job) const;

@@ -14,7 +14,17 @@ Error current_error() {
   }
 }
 
+// The thread that was to finish it exists only in the parent.
+const Outcome* Event::lost_in_fork() const {
+  if (generation_ == process_generation() || is_ready()) return nullptr;
+  static const Outcome& lost = *new Outcome(
+      Error(ErrorCode::kFailedPrecondition,
+            "the array was still being computed when this process was forked; call jax.block_until_ready first"));
+  return &lost;
+}
+
 const Outcome& Event::wait() {
+  if (const Outcome* lost = lost_in_fork()) return *lost;
   if (!is_ready()) {
     std::unique_lock lock(mutex_);
     finished_.wait(lock, [&] { return is_ready(); });
@@ -23,7 +33,8 @@ const Outcome& Event::wait() {
 }
 
 void Event::on_ready(std::function<void(const Outcome&)> callback) {
-  {
+  if (const Outcome* lost = lost_in_fork()) return callback(*lost);
+  if (!is_ready()) {
     std::lock_guard lock(mutex_);
     if (!is_ready()) return callbacks_.push_back(std::move(callback));
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "runtime/process_generation.h"
 
 namespace stretto {
 
@@ -28,6 +29,9 @@ class Event {
   void finish(Outcome outcome);
 
  private:
+  const Outcome* lost_in_fork() const;
+
+  const uint32_t generation_ = process_generation();
   std::atomic<bool> ready_ = false;
   Outcome outcome_;
   std::mutex mutex_;

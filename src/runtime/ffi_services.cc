@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/integers.h"
+#include "runtime/process_generation.h"
 #include "runtime/work_queue.h"
 
 namespace stretto::ffi {
@@ -22,7 +23,11 @@ using Deleter = void (*)(void*);
 struct Registry {
   std::mutex mutex;
   std::map<int64_t, Deleter> deleters;
-  std::map<int, WorkQueue> pools;
+};
+
+struct Pools {
+  std::mutex mutex;
+  std::map<int, WorkQueue> by_size;
 };
 
 // Never destroyed, since handlers may be running while the process exits.
@@ -74,18 +79,31 @@ struct StateFields {
   void* state;
 };
 
+// Earlier versions of the interface have these arguments without the stage.
+Error* refuse_older_layout(const InContext<StateFields>& args) {
+  if (args.struct_size >= sizeof args && static_cast<unsigned>(args.value.stage) < kStageCount) return nullptr;
+  return new Error(ErrorCode::kInvalidArgument, "the handler was built with an older XLA FFI, whose state differs");
+}
+
 Error* set_state(InContext<StateFields>* args) {
-  const auto [stage, type_id, state] = args->value;
+  if (Error* refusal = refuse_older_layout(*args)) return refusal;
+  const auto [stage, type_id, object] = args->value;
+  State& state = args->context->states[static_cast<int>(stage)];
+  if (state.object != nullptr) return new Error(ErrorCode::kFailedPrecondition, "the handler's state is already set");
   std::lock_guard lock(registry().mutex);
   const auto found = registry().deleters.find(*type_id);
-  const Deleter deleter = found != registry().deleters.end() ? found->second : [](void*) {};
-  args->context->states[static_cast<int>(stage) % kStageCount] = {state, deleter};
+  state = {{object, found != registry().deleters.end() ? found->second : [](void*) {}}, *type_id};
   return nullptr;
 }
 
 Error* get_state(InContext<StateFields>* args) {
-  args->value.state = args->context->states[static_cast<int>(args->value.stage) % kStageCount].get();
-  return args->value.state != nullptr ? nullptr : new Error(ErrorCode::kNotFound, "the handler's state was never set");
+  if (Error* refusal = refuse_older_layout(*args)) return refusal;
+  const State& state = args->context->states[static_cast<int>(args->value.stage)];
+  if (state.object == nullptr) return new Error(ErrorCode::kNotFound, "the handler's state was never set");
+  if (state.type_id != *args->value.type_id)
+    return new Error(ErrorCode::kInvalidArgument, "the handler's state was set with another type");
+  args->value.state = state.object.get();
+  return nullptr;
 }
 
 struct AllocateFields {
@@ -120,8 +138,9 @@ Error* schedule(InContext<Task>* args) {
   std::fegetenv(&mode);
   const int threads = args->context->threads;
   try {
-    std::lock_guard lock(registry().mutex);
-    WorkQueue& pool = registry().pools.try_emplace(threads, "stretto-foreign", threads, SIZE_MAX).first->second;
+    auto& pools = of_this_process<Pools>();
+    std::lock_guard lock(pools.mutex);
+    WorkQueue& pool = pools.by_size.try_emplace(threads, "stretto-foreign", threads, SIZE_MAX).first->second;
     pool.push([mode, task = args->value] {
       std::fesetenv(&mode);
       task.run(task.data);
@@ -142,7 +161,11 @@ Error* create_future(Of<Future*>* args) {
   return nullptr;
 }
 
-Outcome take(Error* error) { return error != nullptr ? Outcome(*std::unique_ptr<Error>(error)) : Outcome(); }
+// An error may have the code of success.
+Outcome take(Error* error) {
+  const std::unique_ptr<Error> owner(error);
+  return error != nullptr && error->code() != ErrorCode() ? Outcome(*error) : Outcome();
+}
 
 Error* finish(const Future& future, Outcome outcome) {
   std::shared_ptr(future.event)->finish(std::move(outcome));
@@ -158,12 +181,12 @@ Error* set_available(Of<Future*>* args) { return finish(*args->value, {}); }
 Error* set_failed(Of<FailureFields>* args) { return finish(*args->value.future, take(args->value.error)); }
 
 Error* run_id(InContext<int64_t>* args) {
-  args->value = reinterpret_cast<intptr_t>(args->context);
+  args->value = args->context->caller.run;
   return nullptr;
 }
 
 Error* device_ordinal(InContext<int32_t>* args) {
-  args->value = 0;
+  args->value = args->context->caller.device;
   return nullptr;
 }
 
@@ -191,7 +214,12 @@ Outcome invoke(Handler handler, CallFrame frame, Context& context) {
   static const Api api;
   frame.api = &api;
   frame.context = &context;
-  Outcome outcome = take(handler(&frame));
+  Outcome outcome;
+  try {
+    outcome = take(handler(&frame));
+  } catch (const std::exception& error) {
+    return Error(ErrorCode::kUnknown, fmt::format("the handler threw an exception: {}", error.what()));
+  }
   if (outcome || frame.future == nullptr) return outcome;
   return std::unique_ptr<Future>(frame.future)->event->wait();
 }

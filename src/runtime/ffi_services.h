@@ -9,10 +9,22 @@
 
 namespace stretto::ffi {
 
+// Where a call is made.
+struct Caller {
+  int64_t run = 0;  // the same on all of this process's devices in one run, and in no other run
+  int device = 0;   // among this process's
+};
+
+struct State {
+  std::shared_ptr<void> object;
+  int64_t type_id = 0;
+};
+
 // What the stages of one call share.
 struct Context {
   int threads = 1;
-  std::array<std::shared_ptr<void>, kStageCount> states;
+  Caller caller;
+  std::array<State, kStageCount> states;
 };
 
 // Calls `handler` with Stretto's services, and waits for it to finish.

@@ -142,11 +142,12 @@ void ForeignCall::invoke(ffi::Stage stage, std::vector<ffi::Buffer>& buffers, ff
   }
 }
 
-void ForeignCall::run(std::span<void* const> operands, std::span<void* const> results) const {
+void ForeignCall::run(std::span<void* const> operands, std::span<void* const> results, ffi::Caller caller) const {
   std::vector<ffi::Buffer> buffers = buffers_;
   for (size_t i = 0; i < operands.size(); ++i) buffers[i].data = operands[i];
   for (size_t i = 0; i < results.size(); ++i) buffers[operands.size() + i].data = results[i];
   ffi::Context context = instantiated_;
+  context.caller = caller;
   const OneLibraryThread one_thread(target_);
   for (ffi::Stage stage : {ffi::Stage::kPrepare, ffi::Stage::kInitialize, ffi::Stage::kExecute}) {
     invoke(stage, buffers, context);

@@ -28,7 +28,7 @@ class ForeignCall {
   // Keeps a reference to `instruction`. Throws NOT_FOUND if the target is not registered.
   ForeignCall(const Instruction& instruction, int threads);
 
-  void run(std::span<void* const> operands, std::span<void* const> results) const;
+  void run(std::span<void* const> operands, std::span<void* const> results, ffi::Caller caller = {}) const;
 
  private:
   template <typename T>

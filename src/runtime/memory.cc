@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -132,6 +133,15 @@ class PageCache {
   }
 
  private:
+  // A fork's child has neither the reaper nor any other thread that might hold the lock.
+  PageCache() {
+    pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                   [] {
+                     instance().reaping_ = false;
+                     instance().mutex_.unlock();
+                   });
+  }
+
   struct Run {
     int64_t bytes;
     Clock::time_point freed;

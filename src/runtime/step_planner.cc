@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "schedule/grouping.h"
 #include "schedule/memory_report.h"
 #include "schedule/pricing.h"
@@ -37,6 +38,7 @@ class StepPlanner {
     }
     for (const TaskResult& result : tree_.graph.results) last_read[result.value] = order.size();
     for (size_t time = 0; time < order.size(); ++time) {
+      stop_if_cancelled();
       const Part& first = parts_[order[time][0]];
       if (first.has_kernels)
         kernels_->prepare(order[time], [&](int value) { return last_read[value] <= time; }, tuning);
@@ -73,6 +75,7 @@ class StepPlanner {
   };
 
   void lower(int task) {
+    stop_if_cancelled();
     const Job& job = tree_.jobs[task];
     Part& part = parts_[task];
     for (const auto& body : job.bodies) part.bodies.push_back(std::make_unique<StepPlanner>(*body, target_));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/cancellation.h"
+
 namespace stretto {
 namespace {
 
@@ -62,6 +64,7 @@ int MemoryModel::source_of(const Write& write) const {
 
 template <typename Visit>
 MemoryUse MemoryModel::walk(const NodeOrder& order, const Visit& visit) const {
+  stop_if_cancelled();
   reads_left_ = read_counts_;
   held_.assign(read_counts_.size(), 0);
   MemoryUse use;

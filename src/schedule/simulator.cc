@@ -1,5 +1,7 @@
 #include "schedule/simulator.h"
 
+#include "base/cancellation.h"
+
 namespace stretto {
 
 Activity Activity::kernel(double seconds) {
@@ -34,6 +36,7 @@ Simulator::Simulator(const std::vector<Activity>& activities, double slowdown)
     : activities_(activities), slowdown_(slowdown), arrivals_(activities.size()) {}
 
 void Simulator::restart() {
+  stop_if_cancelled();
   for (LinkState& link : links_) {
     link.free = 0;
     link.current = 0;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "base/cancellation.h"
 #include "base/log.h"
 #include "ir/elements.h"
 
@@ -138,6 +139,7 @@ class Search {
 
   // It also takes the page faults and cache misses that the code's first run has.
   bool passes_first_run(const Runner& runner) {
+    stop_if_cancelled();
     if (level_ >= 3) rig_->reset_outputs();
     rig_->run(runner.candidate);
     const bool is_exact = kernel_.has_fixed_bits();
@@ -150,6 +152,7 @@ class Search {
   // Each turn starts with another runner, so that none always follows the same one.
   void take_turn(std::vector<Runner>& field, size_t turn, int stage = -1) {
     for (size_t i = 0; i < field.size(); ++i) {
+      stop_if_cancelled();
       Runner& runner = field[(i + turn) % field.size()];
       runner.times.push_back(rig_->time(runner.candidate, stage));
     }

@@ -80,6 +80,41 @@ def test_state_lasts_as_long_as_the_executable(library):
     assert library.LiveCounters() == 0
 
 
+@pytest.mark.parametrize(
+    ("handler", "message"),
+    [
+        ("ReadOther", "set with another type"),
+        ("SetStateAgain", "already set"),
+        ("GetStateWithoutStage", "older XLA FFI"),
+        ("Throw", "UNKNOWN: .*far out.*'Throw'"),
+    ],
+)
+def test_a_handlers_mistake_is_an_error(library, handler, message):
+    stages = {"instantiate": jax.ffi.pycapsule(library.MakeCounter), "execute": jax.ffi.pycapsule(library[handler])}
+    jax.ffi.register_ffi_target(handler, stages, platform="stretto")
+    with pytest.raises((JaxRuntimeError, ValueError), match=message):
+        jax.ffi.ffi_call(handler, jnp.float32(0))().block_until_ready()
+
+
+def test_an_error_with_the_code_of_success_is_none(library):
+    jax.ffi.register_ffi_target("succeed", jax.ffi.pycapsule(library.SucceedByError), platform="stretto")
+    assert jax.ffi.ffi_call("succeed", jnp.float32(0))() == 5
+
+
+def test_a_handler_knows_its_run_and_its_device(library, run_python):
+    code = """
+        import ctypes
+        jax.ffi.register_ffi_target("locate", jax.ffi.pycapsule(ctypes.CDLL(os.environ["HANDLERS"]).Locate))
+        locate = jax.ffi.ffi_call("locate", jnp.zeros(2, np.int32))
+        mesh = jax.sharding.Mesh(jax.devices()[:0:-1], ("x",))
+        twice = jax.jit(jax.shard_map(lambda x: locate(locate(x))[None], mesh=mesh, in_specs=jax.P("x"),
+                                      out_specs=jax.P("x"), check_vma=False))
+        (runs, devices), (later_runs, _) = (np.asarray(twice(np.zeros(2))).T for _ in range(2))
+        print(devices, len(set(runs)), len({*runs, *later_runs}))
+    """
+    assert run_python(code, HANDLERS=library._name, JAX_NUM_CPU_DEVICES=3) == "[2 1] 1 2"
+
+
 def test_registration_before_the_back_end_starts(library, run_python):
     code = """
         import ctypes

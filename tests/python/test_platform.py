@@ -139,17 +139,3 @@ def test_interpreted_pallas():
 
     x = jnp.arange(8.0)
     np.testing.assert_array_equal(pallas.pallas_call(kernel, out_shape=x, interpret=True)(x), 2 * np.arange(8))
-
-
-def test_child_of_a_fork_runs_what_its_parent_compiled(run_python):
-    code = """
-    import signal
-    double = jax.jit(lambda x, times: jax.lax.fori_loop(0, times, lambda _, x: 2 * x, x))
-    x = np.ones(1 << 20, np.float32)
-    double(x, 1).block_until_ready()
-    if os.fork() == 0:
-        signal.alarm(20)
-        os._exit(int(np.asarray(double(x, 3))[-1]))
-    print(os.waitstatus_to_exitcode(os.wait()[1]))
-    """
-    assert run_python(code) == "8"

@@ -11,6 +11,7 @@
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar.h>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "cpu/codegen/loop_emitter.h"
 #include "cpu/codegen/nest_emitter.h"
@@ -20,6 +21,8 @@ namespace {
 
 // A module costs a few milliseconds to set up, which is about what this much code takes.
 constexpr int64_t kLeastBatchSize = 200;
+// A compile can be cancelled only between batches.
+constexpr int64_t kUsualMostBatchSize = 8000;
 
 void initialise_llvm(Isa isa) {
   static std::once_flag arm, x86;
@@ -129,7 +132,8 @@ std::vector<std::vector<size_t>> share_out(const std::vector<Function>& function
     total += functions[number].size;
   }
   std::ranges::sort(numbers, {}, [&](size_t number) { return std::pair(-functions[number].size, number); });
-  const auto count = std::min<int64_t>({threads, std::ssize(numbers), ceil_div(total, kLeastBatchSize)});
+  const int64_t wanted = round_up(ceil_div(total, kUsualMostBatchSize), threads);
+  const auto count = std::min<int64_t>({wanted, std::ssize(numbers), ceil_div(total, kLeastBatchSize)});
   std::vector<std::vector<size_t>> batches(count);
   Dims sizes(count);
   for (size_t number : numbers) {
@@ -146,7 +150,9 @@ std::vector<std::string> generate_objects(const Functions& functions, Isa isa, S
                                           size_t first) {
   const std::vector<std::vector<size_t>> batches = share_out(functions.all(), first, pool.size());
   std::vector<std::string> objects(batches.size());
+  const Cancellable* compile = Cancellable::current();
   pool.parallel_for(std::ssize(batches), [&](int64_t batch, int /*worker*/) {
+    stop_if_cancelled(compile);
     // LLVM folds some constants with the host's own arithmetic.
     const FloatModeScope mode(Subnormals::kKeep);
     objects[batch] = generate_object(functions, batches[batch], isa, subnormals);

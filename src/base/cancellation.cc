@@ -1,0 +1,47 @@
+#include "base/cancellation.h"
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+namespace stretto {
+namespace {
+
+std::atomic<uint64_t> cancellations = 0;
+std::atomic<bool> is_exiting = false;
+std::atomic<int> under_way = 0;
+thread_local const Cancellable* own = nullptr;
+
+}  // namespace
+
+Cancellable::Cancellable() : cancellations_(cancellations), outer_(own) {
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { under_way = 0; });
+  own = this;
+  ++under_way;
+}
+
+Cancellable::~Cancellable() {
+  own = outer_;
+  --under_way;
+}
+
+void Cancellable::cancel_all() { ++cancellations; }
+
+void Cancellable::cancel_for_exit() {
+  is_exiting = true;
+  for (int waited = 0; under_way > 0 && waited < 5000; ++waited)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+const Cancellable* Cancellable::current() { return own; }
+
+void Cancellable::check() const {
+  // python/stretto/_jax_private.py knows this message.
+  if (cancellations != cancellations_ || is_exiting) fail(ErrorCode::kCancelled, "the compile was interrupted");
+}
+
+}  // namespace stretto

@@ -1,0 +1,35 @@
+// Ends compiles that nobody waits for any more. Whatever can take long calls `stop_if_cancelled` now and then.
+#pragma once
+
+#include <cstdint>
+
+namespace stretto {
+
+// One thread's work, from now until the end of the scope.
+class Cancellable {
+ public:
+  Cancellable();
+  Cancellable(const Cancellable&) = delete;
+  Cancellable& operator=(const Cancellable&) = delete;
+  ~Cancellable();
+
+  // Cancels all that has begun.
+  static void cancel_all();
+  // Also all that begins later, and waits a few seconds for it to end.
+  static void cancel_for_exit();
+  // The calling thread's, or null.
+  static const Cancellable* current();
+
+  // Throws CANCELLED if it has been. Any thread may call it.
+  void check() const;
+
+ private:
+  const uint64_t cancellations_;  // before it began
+  const Cancellable* const outer_;
+};
+
+inline void stop_if_cancelled(const Cancellable* work = Cancellable::current()) {
+  if (work != nullptr) work->check();
+}
+
+}  // namespace stretto
