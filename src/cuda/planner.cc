@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/small_array.h"
 #include "cuda/codegen/address_lists.h"
+#include "cuda/codegen/row_kernel.h"
 #include "cuda/gpu_processor.h"
 #include "cuda/libraries/library_calls.h"
 #include "ir/own_targets.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr double kCopySeconds = 2e-6;
 constexpr double kCopiedByteSeconds = 2e-12;
 
-// The launches and the library call of one instruction.
+// The launches and the library call of one instruction, or the kernel that it shares with later ones.
 class KernelStep final : public Launch {
  public:
   struct Parts {
@@ -24,6 +25,7 @@ class KernelStep final : public Launch {
     std::vector<Location> arrays;
     std::vector<std::string_view> kinds;
     Settings settings;
+    std::vector<const Instruction*> followers;
   };
 
   KernelStep(Parts parts, const KernelSet& kernels, int plan)
@@ -37,9 +39,11 @@ class KernelStep final : public Launch {
   }
 
   std::string describe(const std::string& indent) const override {
-    const auto& [instruction, arrays, kinds, settings] = parts_;
+    const auto& [instruction, arrays, kinds, settings, followers] = parts_;
     std::string text = fmt::format("{}{} {} on {}\n", indent, instruction.name, to_string(instruction.shape),
                                    stretto::to_string(arrays));
+    for (const Instruction* follower : followers)
+      text += fmt::format("{}  then, row by row, {} {}\n", indent, follower->name, to_string(follower->shape));
     if (!settings.empty()) text += fmt::format("{}  tuned to {}\n", indent, stretto::to_string(settings));
     for (const std::string& line : kernels_.describe(plan_)) text += fmt::format("{}  {}\n", indent, line);
     return text;
@@ -84,8 +88,14 @@ class LaunchPlanner final : public KernelPlanner {
     return context_.collectives.scratch_bytes(collective);
   }
 
+  bool forms_group(const std::vector<int>& tasks) const override {
+    const std::vector<RowStage> stages = row_stages(tasks);
+    return !stages.empty() && can_share_rows(stages, context_.site.target);
+  }
+
   void prepare(const std::vector<int>& group, const std::function<bool(int)>& /*stays_inside*/,
                Tuning tuning) override {
+    if (group.size() > 1) return;
     const int task = group[0];
     const Instruction& instruction = *tree_.jobs[task].instruction;
     Part& part = parts_[task];
@@ -104,6 +114,7 @@ class LaunchPlanner final : public KernelPlanner {
   }
 
   void add_steps(const std::vector<int>& group, Sequence& sequence) override {
+    if (group.size() > 1) return add_rows(group, sequence);
     const Job& job = tree_.jobs[group[0]];
     const Instruction& instruction = *job.instruction;
     Part& part = parts_[group[0]];
@@ -130,12 +141,42 @@ class LaunchPlanner final : public KernelPlanner {
   struct Part {
     std::optional<FusionPlan> untuned;
     TunedPlan tuned;
-    int scratch = -1;  // the value that holds the plan's temporaries
+    int scratch = -1;                            // the value that holds the plan's temporaries
+    mutable std::optional<SharedNest> row_nest;  // once it has been asked for
 
     FusionPlan& chosen() { return tuned.plan ? *tuned.plan : *untuned; }
   };
 
   static int64_t room_for(int64_t bytes) { return round_up(bytes, Block::kAlignment); }
+
+  // Empty if one of the tasks can be no stage.
+  std::vector<RowStage> row_stages(const std::vector<int>& tasks) const {
+    std::vector<RowStage> stages;
+    for (int task : tasks) {
+      const Job& job = tree_.jobs[task];
+      const Part& part = parts_[task];
+      if (!part.untuned || context_.notes.limits.isolates(*job.instruction)) return {};
+      if (!part.row_nest) part.row_nest = row_nest_of(*job.instruction, planes_of(*job.instruction), *part.untuned);
+      const SharedNest& nest = *part.row_nest;
+      if (nest == nullptr || (stages.empty() && !nest->reduction)) return {};
+      stages.push_back({job.instruction, nest, joined(job.operands, job.results)});
+    }
+    return stages;
+  }
+
+  void add_rows(const std::vector<int>& group, Sequence& sequence) {
+    const std::vector<RowStage> stages = row_stages(group);
+    KernelStep::Parts step{*stages[0].fusion};
+    std::vector<const Instruction*> fusions;
+    for (const RowStage& stage : stages) {
+      for (int value : stage.arrays) step.arrays.push_back(tree_.buffers.locations[value]);
+      sequence.seconds += context_.costs.kernel(*fusions.emplace_back(stage.fusion)).seconds;
+    }
+    step.kinds = kinds_of_fusions(fusions);
+    step.followers = {fusions.begin() + 1, fusions.end()};
+    const int number = context_.kernels.add(plan_rows(stages, context_.site.target), stages[0].fusion->name);
+    sequence.steps.emplace_back(std::make_unique<KernelStep>(std::move(step), context_.kernels, number));
+  }
 
   Dims planes_of(const Instruction& fusion) const {
     const auto planes = context_.notes.planes.find(&fusion);

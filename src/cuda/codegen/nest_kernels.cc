@@ -33,17 +33,6 @@ std::vector<int> separate_variables(const Instruction& scatter, const Nest& nest
   return parallel;
 }
 
-// Nests that differ only in where they start then share their code, and each array still starts on a boundary.
-std::vector<ArrayReference> take_arrays(Nest& nest) {
-  const Dims first_bytes = rebase_arrays(nest);
-  const auto spare_bytes = [&](int array) { return first_bytes[array] & (kArrayAlignment - 1); };
-  for (const Access& access : accesses_of(nest))
-    const_cast<Affine*>(access.index)->constant += spare_bytes(access.array) / byte_width(access.type);
-  std::vector<ArrayReference> arrays;
-  for (int array : renumber_arrays(nest)) arrays.push_back({array, first_bytes[array] - spare_bytes(array)});
-  return arrays;
-}
-
 Kernel lower_for_gpu(const Instruction& fusion, const Dims& planes, const Target& target, const Knobs& knobs) {
   Kernel whole = lower_fusion(fusion, planes, 1, 1);
   if (whole.nests.empty() || !whole.nests[0]->reduction || find_in(fusion, Opcode::kReduce) == nullptr) return whole;
@@ -61,6 +50,16 @@ void add_nest(const Instruction& fusion, const NestPlanning& planning) {
 }
 
 }  // namespace
+
+std::vector<ArrayReference> take_arrays(Nest& nest) {
+  const Dims first_bytes = rebase_arrays(nest);
+  const auto spare_bytes = [&](int array) { return first_bytes[array] & (kArrayAlignment - 1); };
+  for (const Access& access : accesses_of(nest))
+    const_cast<Affine*>(access.index)->constant += spare_bytes(access.array) / byte_width(access.type);
+  std::vector<ArrayReference> arrays;
+  for (int array : renumber_arrays(nest)) arrays.push_back({array, first_bytes[array] - spare_bytes(array)});
+  return arrays;
+}
 
 FusionPlan plan_nests(const Instruction& fusion, const Dims& planes, const Target& target, const Knobs& knobs) {
   Kernel kernel = lower_for_gpu(fusion, planes, target, knobs);

@@ -12,6 +12,10 @@ class LaunchList;
 
 FusionPlan plan_nests(const Instruction& fusion, const Dims& planes, const Target& target, const Knobs& knobs);
 
+// Numbers the nest's arrays from 0, and gives what they were. Nests that differ only in where they start then share
+// their code, and each array still starts on a boundary.
+std::vector<ArrayReference> take_arrays(Nest& nest);
+
 using SharedNest = std::shared_ptr<const Nest>;
 
 // The points of a nest that has only parallel variables, or the results of a reduction.

@@ -29,11 +29,12 @@ class ReductionEmitter {
         e_.unflatten(e_.thread(), rows ? Dims{layout_.block_results, layout_.workers, layout_.lane_threads}
                                        : Dims{layout_.workers, layout_.block_results, 1});
     Value *own_result = place[rows ? 0 : 1], *worker = place[rows ? 1 : 0];
-    // Threads past the last result go through the motions, since shuffles and barriers need them.
-    Value* result = e_.times_plus(e_.block(), layout_.block_results, own_result);
+    // Threads past the last result go through the motions on the block's first, since shuffles and barriers need them.
+    Value* first_result = e_.CreateMul(e_.block(), e_.int64(layout_.block_results));
+    Value* result = e_.CreateAdd(first_result, own_result);
     const int64_t results = layout_.results.size();
     Value* is_real = results % layout_.block_results == 0 ? e_.getTrue() : e_.is_below(result, results);
-    layout_.results.bind_all(e_.CreateSelect(is_real, result, zero_), e_, values_);
+    layout_.results.bind_all(e_.CreateSelect(is_real, result, first_result), e_, values_);
     values_.emit_determined();
 
     Branch branch = whole_tree();
@@ -197,12 +198,16 @@ class ReductionEmitter {
 
 }  // namespace
 
+void emit_reduction(GpuEmitter& emitter, const Nest& nest, const ReductionLayout& layout) {
+  ReductionEmitter(emitter, nest, layout).run();
+}
+
 void add_reduction(const NestPlanning& planning) {
   const ReductionLayout layout = lay_out_reduction(*planning.nest, planning.target, planning.knobs);
   planning.launches.note("reduction",
                          {layout.lane_threads, layout.lane_groups, layout.width, layout.rounds, layout.workers});
   planning.launches.add(ceil_div(layout.results.size(), layout.block_results), layout.threads(),
-                        [layout, nest = planning.nest](GpuEmitter& e) { ReductionEmitter(e, *nest, layout).run(); });
+                        [layout, nest = planning.nest](GpuEmitter& e) { emit_reduction(e, *nest, layout); });
 }
 
 }  // namespace stretto::cuda

@@ -22,7 +22,6 @@ constexpr int64_t kLeastThreadTerms = 4, kSectorResults = 8;
 // A second launch pays where threads would have more terms than the first of these, and leaves them the second.
 constexpr int64_t kMostThreadTerms = 128, kCutThreadTerms = 32, kMostSubtrees = 128;
 
-int64_t floor_of(int64_t size) { return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(size, 1))); }
 int64_t ceiling_of(int64_t size) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(size)); }
 
 class Designer {

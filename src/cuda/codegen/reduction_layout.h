@@ -32,6 +32,8 @@ struct ReductionLayout {
 
 ReductionLayout lay_out_reduction(const Nest& nest, const Target& target, const Knobs& knobs);
 
+void emit_reduction(GpuEmitter& emitter, const Nest& nest, const ReductionLayout& layout);
+
 // Into how many subtrees to cut a nest that is not yet cut, so that several blocks share a result.
 int64_t choose_subtrees(const Nest& nest, const Target& target, const Knobs& knobs);
 

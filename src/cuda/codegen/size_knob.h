@@ -1,11 +1,17 @@
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
 #include "base/knobs.h"
 
 namespace stretto::cuda {
+
+// The greatest power of two up to `size`, or 1.
+inline int64_t floor_of(int64_t size) {
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(size, 1)));
+}
 
 // A knob whose alternatives are the powers of two from `least` to `most`. Those nearer to the default are tried first.
 inline int64_t choose_size(const Knobs& knobs, const char* name, int64_t usual, int64_t least, int64_t most) {
