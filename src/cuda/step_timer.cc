@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "cost/transfer_prices.h"
+#include "runtime/communicator.h"
 #include "runtime/gpu_lines.h"
 #include "runtime/trace.h"
 
@@ -45,7 +47,11 @@ void StepTimer::report_ended() {
                 {std::string(name_of(collective.opcode)),
                  start_ns,
                  end_ns,
-                 {{"hlo_module", module_name_}, {"hlo_op", collective.name}}});
+                 {{"hlo_module", module_name_},
+                  {"hlo_op", collective.name},
+                  {"algorithm", algorithm_name(collective)},
+                  {"bytes", transfer_bytes(collective)},
+                  {"members", collective.get<Collective>().group_size()}}});
   }
 }
 

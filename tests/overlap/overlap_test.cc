@@ -1,6 +1,8 @@
+// With --stretto_device=cuda in STRETTO_FLAGS, every case is also compiled for six GPUs and run on them.
 #include <gtest/gtest.h>
 
 #include "base/text.h"
+#include "compiler/target_machine.h"
 #include "cost/unified_model.h"
 #include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
@@ -19,8 +21,9 @@ namespace stretto {
 namespace {
 
 Flags flags_of(std::string_view text) {
-  Flags flags;
-  parse_flags(flags, "--stretto_subnormals=keep " + std::string(text), "the test", UnknownFlags::kReject);
+  Flags flags = flags_from_environment();
+  parse_flags(flags, "--stretto_subnormals=keep --xla_gpu_autotune_level=0 " + std::string(text), "the test",
+              UnknownFlags::kReject);
   return flags;
 }
 
@@ -64,6 +67,8 @@ std::string outline_after(const std::string& text, const std::string& flag_text)
   create_overlap(after, *model_of(after, flags), flags, {.budget = 0});
   verify(after);
   EXPECT_EQ(random::difference_on_devices(before, after, arguments_for(before)), "") << flag_text << print_hlo(after);
+  if (uses_gpus(flags))
+    EXPECT_EQ(random::fault_of_partitioned(before, arguments_for(before), flags), "") << flag_text << text;
   return outline(*after.entry);
 }
 

@@ -6,7 +6,7 @@ import sys
 import textwrap
 
 import pytest
-from gpus import gpu_environment
+from gpus import gpu_environment, on_like_devices
 
 os.environ["JAX_PLATFORMS"] = "stretto,cpu"
 
@@ -19,7 +19,7 @@ def run_python():
         prelude = "import os, jax, jax.numpy as jnp, numpy as np\n"
         child = subprocess.run(
             [sys.executable, "-c", prelude + textwrap.dedent(code)],
-            env=os.environ | {name: str(value) for name, value in variables.items()},
+            env=os.environ | {name: str(value) for name, value in on_like_devices(variables).items()},
             capture_output=True,
             text=True,
             timeout=300,

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +38,27 @@ def gpu_environment(gpus=1, flags="", libraries=(), **settings):
     return variables | {
         f"STRETTO_TEST_GPU_{name.upper()}": str(value) for name, value in {"count": gpus, **settings}.items()
     }
+
+
+def on_like_devices(variables, taken=0):
+    """The variables of a process that a test starts. If it or the test is on GPUs, it gets one for each of its devices.
+
+    `taken` is how many of the machine's real GPUs the job's earlier processes have.
+    """
+    asks = "--stretto_device=cuda" in variables.get("STRETTO_FLAGS", "")
+    has_gpus = {"STRETTO_TEST_GPU_COUNT", "CUDA_VISIBLE_DEVICES"} & variables.keys()
+    if has_gpus or not (asks or IS_IN_USE):
+        return variables
+    count = device_count(variables)
+    result = variables | gpu_environment(taken * IS_REAL + count, variables.get("STRETTO_FLAGS", ""))
+    if IS_REAL:
+        result["CUDA_VISIBLE_DEVICES"] = ",".join(result["CUDA_VISIBLE_DEVICES"].split(",")[taken:])
+    return result
+
+
+def device_count(variables):
+    flag = re.search(r"device_count=(\d+)", variables.get("STRETTO_FLAGS", ""))
+    return int(variables.get("JAX_NUM_CPU_DEVICES", flag[1] if flag else 1))
 
 
 def driver_calls(function):

@@ -5,7 +5,8 @@ import textwrap
 
 from test_distributed import devices, run_job
 
-# `profiled` gives a call's result, and the name and arguments of each event on the transport's track.
+# `profiled` gives a call's result, and the name and arguments of each event on the transport's track, or
+# on the GPUs' communication streams.
 HELPERS = """
 import glob, pathlib, tempfile
 from jax import lax, P
@@ -31,7 +32,7 @@ def profiled(function, *arguments):
             result = bits(function(*arguments))
         (path,) = glob.glob(f"{folder}/**/*.xplane.pb", recursive=True)
         lines = [line for plane in jax.profiler.ProfileData.from_file(path).planes for line in plane.lines]
-        events = [event for line in lines if line.name == "Communication Transport" for event in line.events]
+        events = [event for line in lines if "Communication" in line.name for event in line.events]
         return result, [(event.name, dict(event.stats)) for event in events]
 """
 

@@ -18,7 +18,7 @@ found = {}
 for name, options in json.loads(os.environ["CASES"]).items():
     options |= {"xla_dump_to": str(folder / name), "xla_tpu_enable_async_collective_fusion": False}
     result = jax.jit(step, compiler_options=options)(x)
-    (text,) = [path.read_text() for path in (folder / name).glob("*cpu_after_optimizations.txt")]
+    (text,) = [path.read_text() for path in (folder / name).glob("*after_optimizations.txt")]
     (report,) = [path.read_text() for path in (folder / name).glob("*memory-usage-report.txt")]
     found[name] = {
         "bits": hashlib.sha256(np.asarray(result)).hexdigest(),

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pytest
+from gpus import device_count, on_like_devices
 
 PRELUDE = """
 import os, signal, socket, sys, time, jax, jax.numpy as jnp, numpy as np
@@ -46,14 +47,17 @@ class Host(NamedTuple):
 def run_job(code, flags, statuses=None, hosts=None, **variables):
     """Runs code in one process for each text of flags. Gives what each printed."""
     address = spare_address()
+    environments, taken = [], 0
+    for own in flags:
+        wanted = variables | {"STRETTO_FLAGS": f"--megascale_grpc_premap_memory_bytes=4000000 {own}"}
+        environments.append(os.environ | on_like_devices(wanted, taken))
+        taken += device_count(wanted)
 
     def run(process):
         host = hosts[process] if hosts else Host([], address, address)
         arguments = [host.coordinator, host.bind, str(len(flags)), str(process)]
         command = [*host.enter, sys.executable, "-uc", PRELUDE + textwrap.dedent(code), *arguments]
-        own = f"--megascale_grpc_premap_memory_bytes=4000000 {flags[process]}"
-        environment = os.environ | variables | {"STRETTO_FLAGS": own}
-        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+        return subprocess.run(command, env=environments[process], capture_output=True, text=True, timeout=120)
 
     with ThreadPoolExecutor(len(flags)) as pool:
         children = list(pool.map(run, range(len(flags))))

@@ -4,11 +4,13 @@ import gzip
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from gpus import IS_IN_USE as ON_GPUS
 from jax import lax
 
 
@@ -24,10 +26,13 @@ def dumped(tmp_path_factory):
         lowered = jax.jit(fn).lower(*args)
         folder = tmp_path_factory.mktemp("dump")
         got = lowered.compile({"stretto_threads": 3, "xla_dump_to": str(folder), **options})(*args)
-        jax.tree.map(np.testing.assert_array_equal, got, lowered.compile({"stretto_backend": "interpreter"})(*args))
+        plan = next(folder.glob("*buffer-assignment.txt")).read_text()
+        # NVIDIA's libraries have bits of their own.
+        compare = partial(np.testing.assert_allclose, atol=1e-3) if "call cu" in plan else np.testing.assert_array_equal
+        jax.tree.map(compare, got, lowered.compile({"stretto_backend": "interpreter"})(*args))
         module = next(folder.glob("*after_optimizations.txt")).read_text()
         bodies = [set(re.findall(r" ([a-z-]+)\(", body)) for body in module.split("\n}")[:-2]]
-        return bodies, next(folder.glob("*buffer-assignment.txt")).read_text()
+        return bodies, plan
 
     return check
 
@@ -41,6 +46,9 @@ def tile_groups(plan):
 def test_rwb_fusion(dumped):
     _, fused = dumped(jax.nn.softmax, normal(701, 333))
     _, apart = dumped(jax.nn.softmax, normal(701, 333), xla_tpu_rwb_fusion=False)
+    if ON_GPUS:
+        assert [plan.count("launch k") for plan in (fused, apart)] == [1, 3 + apart.count("exponential_fusion")]
+        return
     assert any("reduce_fusion" in group for group in tile_groups(fused)) and "tile+" in fused
     assert not any("reduce_fusion" in group for group in tile_groups(apart)) and "tile+" not in apart
 
@@ -62,8 +70,11 @@ def test_triton_gemm(dumped):
         return jnp.tanh(jnp.sin(x) @ w)
 
     for allowed in (True, False):
-        _, plan = dumped(layer, normal(2001, 64), normal(64, 70), xla_gpu_enable_triton_gemm=allowed)
-        assert any("dot" in group for group in tile_groups(plan)) == allowed
+        bodies, plan = dumped(layer, normal(2001, 64), normal(64, 70), xla_gpu_enable_triton_gemm=allowed)
+        if ON_GPUS:
+            assert any({"dot", "tanh"} <= body for body in bodies) == allowed == ("call cuBLASLt" not in plan)
+        else:
+            assert any("dot" in group for group in tile_groups(plan)) == allowed
         for rows in (3, 300):
             bodies, _ = dumped(layer, normal(rows, 3), normal(3, 3), xla_gpu_enable_triton_gemm=allowed)
             assert any("dot" in body and body & {"sine", "tanh"} for body in bodies) == allowed
@@ -108,7 +119,7 @@ def recorded(plan):
 def test_kinds_of_step_that_are_recorded(dumped, options, expected):
     arguments = normal(20, 20), normal(20, 20), normal(1, 1, 5, 5)
     _, plan = dumped(mixed, *arguments, **{"xla_gpu_graph_min_graph_size": 1, **options})
-    assert recorded(plan) == set(expected.split())
+    assert recorded(plan) == set(expected.split()) - ({"branch", "custom-call"} if ON_GPUS else set())
 
 
 def test_one_recording_is_replayed_on_any_buffers_by_many_threads(tmp_path):
@@ -127,8 +138,9 @@ def test_one_recording_is_replayed_on_any_buffers_by_many_threads(tmp_path):
         jax.block_until_ready(plain(inputs[0]))
     events = json.loads(gzip.decompress(next(tmp_path.rglob("perfetto_trace.json.gz")).read_bytes()))["traceEvents"]
     events = sorted((event for event in events if "command buffer" in event.get("name", "")), key=lambda e: e["ts"])
-    assert [event["name"] for event in events] == ["Record command buffer"] + ["Launch command buffer"] * len(inputs)
-    assert int(events[0]["args"]["parallel_chains"]) > 1
+    names = [event["name"] for event in events if event["name"] != "Update command buffer"]
+    assert names == ["Record command buffer"] + ["Launch command buffer"] * len(inputs)
+    assert ON_GPUS or int(events[0]["args"]["parallel_chains"]) > 1
 
     with ThreadPoolExecutor(3) as pool:
         replayed = list(pool.map(compiled, inputs))

@@ -11,7 +11,6 @@ PRELUDE = """
 import glob, json
 from pathlib import Path
 from jax.sharding import NamedSharding, PartitionSpec as P
-jax.config.update("jax_num_cpu_devices", 4)
 mesh = jax.sharding.Mesh(np.array(jax.devices()), ("x",))
 rng = np.random.default_rng(0)
 
@@ -57,7 +56,7 @@ def test_flags_act_on_a_differentiated_scan(run_python, tmp_path):
     # With no scheduler there is no search, so only the flags act.
     plain = {"xla_gpu_enable_latency_hiding_scheduler": False}
     options = json.dumps([plain, *effects.values()])
-    without, *reports = json.loads(run_python(PRELUDE + SCAN, OPTIONS=options, FOLDER=tmp_path))
+    without, *reports = json.loads(run_python(PRELUDE + SCAN, OPTIONS=options, FOLDER=tmp_path, JAX_NUM_CPU_DEVICES=4))
     assert without == ""
     for effect, report in zip(effects, reports, strict=True):
         assert effect in report
@@ -79,7 +78,7 @@ print(json.dumps([spans("fused_step_1"), spans("all-reduce"), sorted(kernels)]))
 
 
 def test_the_trace_shows_chunks_inside_their_fused_step(run_python, tmp_path):
-    steps, transfers, kernels = json.loads(run_python(PRELUDE + TRACED, FOLDER=tmp_path))
+    steps, transfers, kernels = json.loads(run_python(PRELUDE + TRACED, FOLDER=tmp_path, JAX_NUM_CPU_DEVICES=4))
     assert kernels == [f"chunk_{number}_of_4" for number in (1, 2, 3, 4)]
     assert (len(steps), len(transfers)) == (4, 4)
     for start, end in transfers:

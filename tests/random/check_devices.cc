@@ -1,9 +1,13 @@
 // The part of `check.h` for programs on several devices.
 #include <future>
+#include <map>
 
 #include "base/error.h"
 #include "comm/fabric.h"
 #include "comm/memory_network.h"
+#include "compiler/target_machine.h"
+#include "cuda/collectives/gpu_fabric.h"
+#include "cuda/driver/gpu.h"
 #include "ir/verifier.h"
 #include "random/check.h"
 #include "random/random.h"
@@ -34,6 +38,32 @@ Dims random_processes(int64_t devices, std::optional<uint64_t> variation) {
   return random.percent(25) ? random.shuffled(processes) : processes;
 }
 
+// On copies of the arrays, of which a donated argument and its result have one.
+void run_on_gpu(const Executable& executable, const std::vector<Literal>& inputs, const std::vector<Literal>& outputs,
+                Communicator& communicator) {
+  cuda::Gpu& gpu = *cuda::local_gpus().at(communicator.device());
+  std::map<const std::byte*, DeviceBlock> blocks;
+  std::vector<void*> addresses;
+  for (const Literal& array : joined(inputs, outputs)) {
+    const int64_t bytes = array.shape().bytes();
+    const auto [block, is_new] = blocks.try_emplace(array.data(), gpu, std::max<int64_t>(bytes, 1));
+    if (is_new) gpu.upload(block->second.data(), array.data(), bytes);
+    addresses.push_back(block->second.data());
+  }
+  executable.run(std::span(addresses).first(inputs.size()), std::span(addresses).subspan(inputs.size()),
+                 {.communicator = &communicator, .accelerator = &gpu});
+  for (const Literal& array : outputs)
+    gpu.download(array.data(), blocks.at(array.data()).data(), array.shape().bytes());
+}
+
+bool uses_tensor_cores(const Computation& computation) {
+  return std::ranges::any_of(computation.instructions(), [](const auto& instruction) {
+    const bool multiplies = instruction->is(Opcode::kDot) || instruction->is(Opcode::kConvolution);
+    return (multiplies && is_narrow_float(instruction->operands[0]->shape.type)) ||
+           std::ranges::any_of(instruction->bodies, [](const auto& body) { return uses_tensor_cores(*body); });
+  });
+}
+
 // Each device runs on a thread of its own.
 ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags& flags,
                           std::optional<uint64_t> variation = {}) {
@@ -44,8 +74,11 @@ ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags&
   std::optional<pretend::MemoryNetwork> network;
   if (processes > 1) network.emplace(processes, INT64_MAX);
   std::vector<std::shared_ptr<const Ensemble>> ensembles;
-  for (int process = 0; process < processes; ++process)
-    ensembles.push_back(Fabric(network ? network->transport(process) : nullptr).connect(compiled, placement, 0, flags));
+  for (int process = 0; process < processes; ++process) {
+    const std::shared_ptr<Transport> transport = network ? network->transport(process) : nullptr;
+    ensembles.push_back(uses_gpus(flags) ? cuda::GpuFabric(transport).connect(compiled, placement, 0, flags)
+                                         : Fabric(transport).connect(compiled, placement, 0, flags));
+  }
   std::vector<std::unique_ptr<Communicator>> communicators(arguments.size());
   for (const auto& ensemble : ensembles) {
     for (std::unique_ptr<Communicator>& each : ensemble->begin_run()) communicators[each->device()] = std::move(each);
@@ -62,7 +95,8 @@ ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags&
       outputs.push_back(donor < 0 ? Literal(result->shape) : inputs[donor].reshaped(result->shape));
       output_data.push_back(outputs.back().data());
     }
-    executable->run(input_data, output_data, {.communicator = communicator.get()});
+    uses_gpus(flags) ? run_on_gpu(*executable, inputs, outputs, *communicator)
+                     : executable->run(input_data, output_data, {.communicator = communicator.get()});
     return outputs;
   };
   std::vector<std::future<std::vector<Literal>>> runs;
@@ -106,8 +140,16 @@ std::string difference_on_devices(const Module& before, const Module& after, con
 
 std::string fault_of_partitioned(const Module& module, const ByDevice& arguments, const Flags& flags) {
   const FloatModeScope mode(Subnormals::kKeep);
-  return first_difference(interpret_on_devices(*module.entry, arguments),
-                          compiled_results(module.clone(), arguments, flags), "compiled");
+  // Tensor cores have bits of their own, which the flags must still not change.
+  Flags plain;
+  parse_flags(plain,
+              "--stretto_device=cuda --stretto_subnormals=keep --xla_gpu_autotune_level=0 "
+              "--xla_gpu_enable_latency_hiding_scheduler=false",
+              "the test", UnknownFlags::kReject);
+  const ByDevice expected = uses_gpus(flags) && uses_tensor_cores(*module.entry)
+                                ? compiled_results(module.clone(), arguments, plain)
+                                : interpret_on_devices(*module.entry, arguments);
+  return first_difference(expected, compiled_results(module.clone(), arguments, flags), "compiled");
 }
 
 std::string fault_on_devices(const Program& program, const Flags& flags) {
