@@ -36,13 +36,14 @@ struct Stage {
 struct TiledLaunch final : Launch {
   void run(Slots slots, const RunOptions& options) const override;
   std::string describe(const std::string& indent) const override;
-  std::vector<std::string_view> kinds() const override;
+  std::vector<std::string_view> kinds() const override { return fusion_kinds; }
   Command command() const override;
   void run_tile(int64_t number, Slots slots, std::byte* worker_scratch, StepObserver* observer) const;
 
   Settings settings;  // what tuning changed
   Tiles tiles;
   std::vector<Stage> stages;
+  std::vector<std::string_view> fusion_kinds;
   Location scratch;  // each worker's part starts with that of the routines
   int64_t worker_bytes = 0;
   double seconds = 0;  // roughly, on one core

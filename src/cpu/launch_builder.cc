@@ -145,7 +145,7 @@ Argument LaunchBuilder::argument(size_t stage, size_t array, const std::vector<L
   return argument;
 }
 
-std::unique_ptr<Launch> LaunchBuilder::build(const std::vector<Location>& locations, Location scratch) {
+std::unique_ptr<TiledLaunch> LaunchBuilder::build(const std::vector<Location>& locations, Location scratch) {
   launch_->scratch = scratch;
   for (size_t i = 0; i < stages_.size(); ++i) {
     Work& work = *stages_[i];

@@ -53,7 +53,7 @@ class LaunchBuilder {
   int64_t scratch_bytes() const;
 
   // Takes the stages' nests. `locations` is by value.
-  std::unique_ptr<Launch> build(const std::vector<Location>& locations, Location scratch);
+  std::unique_ptr<TiledLaunch> build(const std::vector<Location>& locations, Location scratch);
 
  private:
   Knobs knobs_of(size_t stage) const;

@@ -4,13 +4,6 @@
 
 namespace stretto::cpu {
 
-std::vector<std::string_view> TiledLaunch::kinds() const {
-  std::vector<const Instruction*> fusions;
-  fusions.reserve(stages.size());
-  for (const Stage& stage : stages) fusions.push_back(stage.fusion);
-  return kinds_of_fusions(fusions);
-}
-
 Command TiledLaunch::command() const {
   const Stage& stage = stages[0];
   // A routine that is not small has threads of its own.

@@ -1,6 +1,8 @@
 #include "cpu/planner.h"
 
 #include "base/error.h"
+#include "runtime/command_buffer.h"
+#include "runtime/memory.h"
 
 namespace stretto::cpu {
 namespace {
@@ -18,8 +20,11 @@ class LaunchPlanner final : public KernelPlanner {
   bool lower(int task) override {
     const Instruction& instruction = *tree_.jobs[task].instruction;
     if (is_host_call(instruction)) return false;
-    if (!instruction.is(Opcode::kFusion))
+    if (!instruction.is(Opcode::kFusion)) {
+      // Its size alone may be why it has no routine.
+      for (const Instruction* operand : instruction.operands) check_capacity(operand->shape.bytes());
       fail(ErrorCode::kUnimplemented, "{} on {} is not supported", describe(instruction), to_string(instruction.shape));
+    }
     lower_kernels(task);
     return true;
   }
@@ -61,13 +66,20 @@ class LaunchPlanner final : public KernelPlanner {
   }
 
   void add_steps(const std::vector<int>& group, Sequence& sequence) override {
+    std::vector<const Instruction*> fusions;
     for (int task : group) {
+      fusions.push_back(tree_.jobs[task].instruction);
       for (const Work& work : parts_[task].works) sequence.seconds += kStepSeconds + work.footprint.seconds();
     }
+    const std::vector<std::string_view> kinds = kinds_of_fusions(fusions);  // once, as one may have many launches
     Part& first = parts_[group[0]];
     const std::vector<Location>& locations = tree_.buffers.locations;
     const Location scratch = first.scratch < 0 ? Location{} : locations[first.scratch];
-    for (LaunchBuilder& launch : first.launches) sequence.steps.emplace_back(launch.build(locations, scratch));
+    for (LaunchBuilder& builder : first.launches) {
+      std::unique_ptr<TiledLaunch> launch = builder.build(locations, scratch);
+      launch->fusion_kinds = kinds;
+      sequence.steps.emplace_back(std::move(launch));
+    }
   }
 
   Step finish_loop(const Instruction& instruction, LoopStep loop) override {

@@ -58,7 +58,8 @@ int body_depth(const Computation& computation) {
 }
 
 Literal repeated(const Literal& scalar, const Shape& shape) {
-  GraphBudget::spend(shape.bytes());
+  constexpr int64_t kElementBytes = 64;  // Far more than it takes, as no program has a use for millions.
+  GraphBudget::spend(shape.elements() * kElementBytes);
   Literal array(shape);
   const int width = byte_width(shape.type);
   for (int64_t offset = 0, end = shape.bytes(); offset < end; offset += width) {

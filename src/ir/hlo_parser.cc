@@ -200,9 +200,8 @@ class ComputationParser {
   static void infer_nesting(Line& line) {
     WrittenShape tuple;
     for (const NamedValue* operand : line.operands) {
-      const std::vector<Shape>& parts = operand->written.shape.parts;
-      if (std::any_of(parts.begin(), parts.end(), [](const Shape& part) { return part.is_tuple(); }))
-        written_shape(line);
+      if (!operand->has_flat_shape) written_shape(line);
+      if (line.opcode != "tuple") continue;
       tuple.shape.parts.push_back(operand->written.shape);
       tuple.layouts = joined(std::move(tuple.layouts), operand->written.layouts);
     }

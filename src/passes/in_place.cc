@@ -58,9 +58,11 @@ void separate_fills(Computation& computation) {
 
 Dims branch_donors(const Instruction& conditional) {
   Dims donors;
+  std::vector<bool> taken(conditional.operands.size());
   for (int i = 0; i < conditional.shape.result_count(); ++i) {
     const int64_t donor = branch_donor(conditional, i);
-    donors.push_back(contains(donors, donor) ? -1 : donor);
+    donors.push_back(donor < 0 || taken[donor] ? -1 : donor);
+    if (donor >= 0) taken[donor] = true;
   }
   return donors;
 }

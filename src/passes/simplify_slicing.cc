@@ -6,6 +6,7 @@ namespace {
 
 // Each link in a chain of concatenations copies the operands so far, so their number must stay small.
 constexpr int64_t kMaxFlattenedOperands = 32;
+constexpr int kMaxFollowedLinks = 64;
 
 bool all_equal_to(const Dims& values, int64_t wanted) {
   return std::count(values.begin(), values.end(), wanted) == std::ssize(values);
@@ -34,13 +35,44 @@ Slice along(const Slice& bounds, const Dims& dims) {
   return {pick(bounds.starts, dims), pick(bounds.limits, dims), pick(bounds.strides, dims)};
 }
 
-Value slice_of_slice(Builder& builder, const Instruction& inner, Slice bounds, const Dims& sizes) {
+// Each of these two moves the bounds to the array that it returns. It gives null if there is none.
+Value under_slice(const Instruction& inner, Slice& bounds, const Dims& sizes) {
   const Slice& first = inner.get<Slice>();
   for (size_t dim = 0; dim < sizes.size(); ++dim) {
     bounds.starts[dim] = first.starts[dim] + bounds.starts[dim] * first.strides[dim];
-    bounds.strides[dim] *= first.strides[dim];
+    if (sizes[dim] > 1) bounds.strides[dim] *= first.strides[dim];
+    bounds.limits[dim] = bounds.starts[dim] + (sizes[dim] - 1) * bounds.strides[dim] + 1;
   }
-  return sliced(builder, inner.operands[0], bounds_of(bounds.starts, bounds.strides, sizes));
+  return inner.operands[0];
+}
+
+Value under_concatenate(const Instruction& concatenate, Slice& bounds) {
+  const int64_t dim = concatenate.position();
+  int64_t offset = 0;
+  for (Value part : concatenate.operands) {
+    const int64_t end = offset + part->shape.dims[dim];
+    if (bounds.starts[dim] < end) {
+      if (bounds.limits[dim] > end) break;
+      bounds.starts[dim] -= offset;
+      bounds.limits[dim] -= offset;
+      return part;
+    }
+    offset = end;
+  }
+  return nullptr;
+}
+
+// Follows a slice down a chain, which is far quicker than to rewrite it at each link.
+Value slice_of_source(Builder& builder, Value operand, Slice bounds, const Dims& sizes) {
+  Value source = operand;
+  for (int link = 0; link < kMaxFollowedLinks && source->shape.dims != sizes; ++link) {
+    Value under = nullptr;
+    if (source->is(Opcode::kSlice)) under = under_slice(*source, bounds, sizes);
+    if (source->is(Opcode::kConcatenate)) under = under_concatenate(*source, bounds);
+    if (under == nullptr) break;
+    source = under;
+  }
+  return source == operand ? nullptr : sliced(builder, source, bounds);
 }
 
 // For a reshape that only adds or removes dimensions of extent 1.
@@ -66,9 +98,9 @@ Value slice_of_iota(Builder& builder, const Slice& bounds, const Shape& shape) {
   return builder.binary(Opcode::kAdd, steps, full_of_integer(builder, shape, bounds.starts[0]));
 }
 
-// If the slice lies in one operand, or is a run of whole ones. Slicing several could multiply the work at each level
-// of nested concatenations.
-Value slice_of_concatenate(Builder& builder, const Instruction& concatenate, Slice bounds, const Dims& sizes) {
+// If the slice is a run of whole operands. Slicing several could multiply the work at each level of nested
+// concatenations.
+Value slice_of_concatenate(Builder& builder, const Instruction& concatenate, const Slice& bounds, const Dims& sizes) {
   const int64_t dim = concatenate.position();
   const int64_t start = bounds.starts[dim];
   const int64_t limit = bounds.limits[dim];
@@ -77,11 +109,6 @@ Value slice_of_concatenate(Builder& builder, const Instruction& concatenate, Sli
   int64_t offset = 0;
   for (Value part : concatenate.operands) {
     const int64_t end = offset + part->shape.dims[dim];
-    if (offset <= start && limit <= end) {
-      bounds.starts[dim] -= offset;
-      bounds.limits[dim] -= offset;
-      return sliced(builder, part, bounds);
-    }
     if (start <= offset && end <= limit) {
       whole.push_back(part);
       whole_extent += end - offset;
@@ -117,9 +144,8 @@ Value simplify_slice(Builder& builder, const Instruction& slice) {
   if (sizes == operand->shape.dims) return operand;
   const Slice bounds = bounds_of(slice.get<Slice>().starts, slice.get<Slice>().strides, sizes);
   if (bounds != slice.get<Slice>()) return sliced(builder, operand, bounds);
+  if (Value nearer = slice_of_source(builder, operand, bounds, sizes)) return nearer;
   switch (operand->opcode) {
-    case Opcode::kSlice:
-      return slice_of_slice(builder, *operand, bounds, sizes);
     case Opcode::kBroadcast:
       return builder.broadcast(sliced(builder, operand->operands[0], along(bounds, operand->dimensions())), sizes,
                                operand->dimensions());

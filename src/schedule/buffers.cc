@@ -23,6 +23,7 @@ class Assigner {
         is_loop_body_(is_loop_body),
         end_(static_cast<int>(order.size())),
         last_use_(graph.values.size(), -1),
+        last_reads_(graph.values.size()),
         wanted_slot_(graph.values.size(), -1),
         buffer_of_(graph.values.size(), -1),
         copies_(order.size() + 1) {}
@@ -57,6 +58,11 @@ class Assigner {
       }
     }
     for (const TaskResult& result : graph_.results) last_use_[result.value] = end_;
+    for (int time = 0; time < end_; ++time) {
+      for (int task : order_[time]) {
+        for (int value : graph_.tasks[task].reads) last_reads_[value] += last_use_[value] == time ? 1 : 0;
+      }
+    }
   }
 
   void choose_result_slots() {
@@ -81,10 +87,7 @@ class Assigner {
   bool can_take_over(const Overwrite& overwrite, int time) const {
     const int input = buffer_of_[overwrite.input];
     if (input < 0 || !buffers_[input].writable || last_use_[overwrite.input] != time) return false;
-    if (holder_[input] != overwrite.input) return false;
-    int64_t reads = 0;
-    for (int task : order_[time]) reads += std::ranges::count(graph_.tasks[task].reads, overwrite.input);
-    return reads == 1;
+    return holder_[input] == overwrite.input && last_reads_[overwrite.input] == 1;
   }
 
   // Taking over the wrong memory would cost a copy at the end.
@@ -97,12 +100,16 @@ class Assigner {
 
   void assign_outputs(int id, int time) {
     const Task& task = graph_.tasks[id];
+    // By output, and then as listed.
+    std::vector<const Overwrite*> overwrites;
+    for (const Overwrite& overwrite : task.overwrites) overwrites.push_back(&overwrite);
+    std::ranges::sort(overwrites, {}, [](const Overwrite* each) { return std::pair(each->output, each); });
     for (int output : task.writes) {
       if (graph_.values[output].kind == TaskValue::Kind::kPrivate) continue;
       const Overwrite* chosen = nullptr;
       const Overwrite* required = nullptr;
-      for (const Overwrite& overwrite : task.overwrites) {
-        if (overwrite.output != output) continue;
+      for (const Overwrite* each : std::ranges::equal_range(overwrites, output, {}, &Overwrite::output)) {
+        const Overwrite& overwrite = *each;
         if (overwrite.required) required = &overwrite;
         if (!can_take_over(overwrite, time) || !(overwrite.required || gains_from(overwrite))) continue;
         if (chosen == nullptr || buffers_[buffer_of_[overwrite.input]].slot == wanted_slot_[output])
@@ -228,6 +235,7 @@ class Assigner {
   const bool is_loop_body_;
   const int end_;  // the time of the final copies
   std::vector<int> last_use_;
+  std::vector<int> last_reads_;  // how often each value is read at its last use
   std::vector<int> wanted_slot_;
   std::vector<int> buffer_of_;
   std::vector<Buffer> buffers_;

@@ -20,6 +20,7 @@ class Orderer {
         forms_group_(forms_group),
         states_(graph.tasks.size(), State::kWaiting),
         predecessors_(graph.tasks.size()),
+        passed_(graph.tasks.size()),
         overwritten_(graph.tasks.size()),
         readers_(graph.values.size()),
         is_result_(graph.values.size()) {
@@ -106,8 +107,8 @@ class Orderer {
   }
 
   // False unless they are few, and could all run before every open task. `id` itself may follow those of `group`.
-  bool find_waiting_ancestors(int id, const std::vector<int>& group, std::set<int>& found, int depth) const {
-    for (int predecessor : predecessors_[id]) {
+  bool find_waiting_ancestors(int id, const std::vector<int>& group, std::set<int>& found, int depth) {
+    for (int predecessor : from_first_unplaced(id)) {
       if (states_[predecessor] == State::kPlaced || contains(group, predecessor)) continue;
       if (states_[predecessor] == State::kOpen || found.size() >= kLookAhead) return false;
       if (found.insert(predecessor).second && !find_waiting_ancestors(predecessor, {}, found, depth)) return false;
@@ -130,9 +131,14 @@ class Orderer {
     return found;
   }
 
-  bool is_ready(int id) const {
-    return std::ranges::all_of(predecessors_[id], [&](int other) { return states_[other] == State::kPlaced; });
+  // A task with many predecessors is looked at again as each is placed.
+  std::span<const int> from_first_unplaced(int id) {
+    const std::vector<int>& all = predecessors_[id];
+    while (passed_[id] < all.size() && states_[all[passed_[id]]] == State::kPlaced) ++passed_[id];
+    return std::span(all).subspan(passed_[id]);
   }
+
+  bool is_ready(int id) { return from_first_unplaced(id).empty(); }
 
   bool frees_memory(int id) const {
     const Task& task = graph_.tasks[id];
@@ -149,6 +155,7 @@ class Orderer {
   const GroupTest& forms_group_;
   std::vector<State> states_;
   std::vector<std::vector<int>> predecessors_;
+  std::vector<size_t> passed_;                 // by task: how many of its first predecessors are placed
   std::vector<std::vector<int>> overwritten_;  // by task: the values whose memory it wants
   std::vector<std::set<int>> readers_;         // by value: those not yet placed
   std::vector<bool> is_result_;

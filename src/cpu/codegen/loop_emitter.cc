@@ -10,6 +10,9 @@ namespace {
 using llvm::Value;
 
 constexpr int64_t kVariableBytes = 256;
+// More state than this would only be spilt from the registers. A scalar takes a whole one.
+constexpr int64_t kStateVariableBytes = 16 << 10, kRegisterBytes = 32;
+constexpr int64_t kStepsBetweenFences = 32;
 
 class LoopEmitter {
  public:
@@ -20,11 +23,15 @@ class LoopEmitter {
     function_ = e_.begin_function(name, e_.getInt8Ty(), {pointer, pointer, pointer});
     std::vector<Value*> homes;
     std::vector<Value*> state;
+    int64_t spare_bytes = kStateVariableBytes;
     for (const Location& location : loop.state) {
       homes.push_back(table_entry(0, std::ssize(homes)));
-      state.push_back(location.bytes <= kVariableBytes ? variable(location.bytes) : homes.back());
+      const bool is_small = location.bytes <= kVariableBytes;
+      if (is_small) spare_bytes -= std::max(location.bytes, kRegisterBytes);
+      state.push_back(is_small && spare_bytes >= 0 ? variable(location.bytes) : homes.back());
       if (state.back() != homes.back()) copy(homes.back(), state.back(), location.bytes);
     }
+    reloads_addresses_ = spare_bytes < 0;
     emit_loop(loop, state, table_entry(0, std::ssize(homes)));
     for (size_t i = 0; i < state.size(); ++i) {
       if (loop.changes[i] && state[i] != homes[i]) copy(state[i], homes[i], loop.state[i].bytes);
@@ -44,11 +51,24 @@ class LoopEmitter {
   }
   Value* offset(Value* pointer, int64_t bytes) { return e_.CreateConstGEP1_64(e_.getInt8Ty(), pointer, bytes); }
   Value* variable(int64_t bytes) { return e_.stack_slot(llvm::ArrayType::get(e_.getInt8Ty(), bytes)); }
-  void copy(Value* from, Value* to, int64_t bytes) { e_.CreateMemCpy(to, llvm::Align(1), from, llvm::Align(1), bytes); }
+
+  // LLVM compares each access to memory with every other since the last fence. These become no instruction.
+  void count_step() {
+    if (++steps_ % kStepsBetweenFences == 0)
+      e_.CreateFence(llvm::AtomicOrdering::AcquireRelease, llvm::SyncScope::SingleThread);
+  }
+
+  void copy(Value* from, Value* to, int64_t bytes) {
+    e_.CreateMemCpy(to, llvm::Align(1), from, llvm::Align(1), bytes);
+    count_step();
+  }
 
   Value* address(Frame& frame, const Location& location) {
-    if (location.slot != kArenaSlot || location.bytes > kVariableBytes)
-      return offset(frame.slots[location.slot], location.offset);
+    if (location.slot != kArenaSlot || location.bytes > kVariableBytes) {
+      Value* base = frame.slots[location.slot];
+      const auto* entry = llvm::dyn_cast<llvm::LoadInst>(base);
+      return offset(entry != nullptr && reloads_addresses_ ? e_.Insert(entry->clone()) : base, location.offset);
+    }
     Value*& known = frame.variables[{location.offset, location.bytes}];
     if (known == nullptr) known = variable(location.bytes);
     return known;
@@ -88,6 +108,7 @@ class LoopEmitter {
       arrays.push_back(offset(address(frame, argument.location), argument.first_byte));
     const Function& function = functions_.all()[stage.function];
     emit_nest(e_, *function.nest, function.plan, std::move(arrays), nullptr);
+    count_step();
   }
 
   void emit_branch(const BranchStep& step, Frame& frame) {
@@ -136,6 +157,8 @@ class LoopEmitter {
   const Functions& functions_;
   llvm::Function* function_ = nullptr;
   int64_t next_constant_ = 0;
+  int64_t steps_ = 0;
+  bool reloads_addresses_ = false;  // LLVM would follow each of a great many through every block.
 };
 
 }  // namespace

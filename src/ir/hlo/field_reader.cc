@@ -174,13 +174,14 @@ void FieldReader::labels(Convolution& value) {
 
 Dims flat_aliases(Scanner scanner, const Shape& result, const Shape& sources) {
   Dims aliases(leaf_count(result), -1);
+  const bool is_result_flat = is_flat(result), are_sources_flat = is_flat(sources);
   scanner.list("{", "}", [&] {
-    const LeafRange to = find_part(result, scanner.integers());
+    const LeafRange to = find_part(result, scanner.integers(), is_result_flat);
     scanner.expect(":");
     scanner.expect("(");
     const int64_t source = scanner.integer();
     scanner.expect(",");
-    const LeafRange from = find_part(sources, joined({source}, scanner.integers()));
+    const LeafRange from = find_part(sources, joined({source}, scanner.integers()), are_sources_flat);
     if (scanner.accept(",")) scanner.word("may-alias or must-alias");
     scanner.expect(")");
     for (int64_t i = 0; i < std::min(to.count, from.count); ++i) aliases[to.first + i] = from.first + i;

@@ -18,7 +18,7 @@ Builder::Values values_of(Builder& builder, std::span<const NamedValue* const> o
 }
 
 NamedValue element_of(Builder& builder, const NamedValue& tuple, int64_t index) {
-  const LeafRange range = find_part(tuple.written.shape, {index});
+  const LeafRange range = find_part(tuple.written.shape, {index}, tuple.has_flat_shape);
   GraphBudget::spend(tuple.written.shape.parts[index]);
   NamedValue element{{tuple.written.shape.parts[index]}};
   for (int64_t i = range.first; i < range.first + range.count; ++i) {

@@ -18,6 +18,7 @@ using Leaves = std::vector<Leaf>;
 struct NamedValue {
   WrittenShape written;
   Leaves leaves;
+  bool has_flat_shape = is_flat(written.shape);
 };
 
 struct Line {

@@ -89,14 +89,17 @@ int64_t leaf_count(const Shape& shape) {
   return count;
 }
 
-LeafRange find_part(const Shape& shape, const Dims& path) {
+bool is_flat(const Shape& shape) { return std::ranges::none_of(shape.parts, &Shape::is_tuple); }
+
+LeafRange find_part(const Shape& shape, const Dims& path, bool is_known_flat) {
   const Shape* reached = &shape;
   int64_t count = 0;
   for (int64_t index : path) {
     if (index < 0 || index >= std::ssize(reached->parts)) {
       fail(ErrorCode::kInvalidArgument, "{} has no element {}", to_string(*reached), index);
     }
-    for (int64_t i = 0; i < index; ++i) count += leaf_count(reached->parts[i]);
+    if (is_known_flat) count = index;
+    for (int64_t i = 0; i < index && !is_known_flat; ++i) count += leaf_count(reached->parts[i]);
     reached = &reached->parts[index];
   }
   return {count, leaf_count(*reached)};

@@ -23,7 +23,10 @@ struct LeafRange {
   int64_t first = 0;
   int64_t count = 0;
 };
-// The leaves of the part that `path` leads to. Throws if there is none.
-LeafRange find_part(const Shape& shape, const Dims& path);
+// Whether no part is a tuple.
+bool is_flat(const Shape& shape);
+// The leaves of the part that `path` leads to. Throws if there is none. If the shape is known to be flat, this takes
+// constant time.
+LeafRange find_part(const Shape& shape, const Dims& path, bool is_known_flat = false);
 
 }  // namespace stretto::hlo
