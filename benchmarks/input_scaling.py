@@ -52,13 +52,9 @@ def loop_state(count: int, step: str = "y{i} = multiply(x{i}, x{i})") -> str:
 
 
 def branch_operands(count: int) -> str:
-    branches = (
-        f"{name} {{ {state(count)} {lines('y{i} = ' + name + '(x{i})', count)} r = tuple({listed('y{i}', range(count))}) }}"
-        for name in ("negate", "abs")
-    )
-    return (
-        f"{' '.join(branches)} main {{ {state(count)} r = conditional(k, t, t), branch_computations={{negate, abs}} }}"
-    )
+    end = f"r = tuple({listed('y{i}', range(count))})"
+    bodies = (f"{op} {{ {state(count)} {lines('y{i} = ' + op + '(x{i})', count)} {end} }}" for op in ("negate", "abs"))
+    return f"{' '.join(bodies)} main {{ {state(count)} r = conditional(k, t, t), branch_computations={{negate, abs}} }}"
 
 
 def branches(count: int) -> str:
@@ -89,7 +85,8 @@ KINDS: dict[str, tuple[Callable[[int], str], int]] = {
     "element-wise chain": (chain("x{j} = multiply(x{i}, y)"), 2000),
     "dots": (chain(DOT, shape="f32[32,32]"), 1000),
     "reductions": (
-        chain("s{i} = reduce(x{i}, z), dimensions={{0}}, to_apply=add  x{j} = f32[64] broadcast(s{i}), dimensions={{}}"),
+        chain("s{i} = reduce(x{i}, z), dimensions={{0}}, to_apply=add"
+              "  x{j} = f32[64] broadcast(s{i}), dimensions={{}}"),
         1000,
     ),
     "updates in place": (chain("s{i} = slice(x{i}), slice={{[1:9]}}  x{j} = dynamic-update-slice(x{i}, s{i}, k)"), 500),
@@ -98,7 +95,10 @@ KINDS: dict[str, tuple[Callable[[int], str], int]] = {
               "  x{j} = concatenate(s{i}, a{i}), dimensions={{0}}"),
         500,
     ),
-    "growing concatenation": (chain("x{j} = concatenate(x{i}, y), dimensions={{0}}  s{i} = slice(x{j}), slice={{[0:9]}}"), 2000),
+    "growing concatenation": (
+        chain("x{j} = concatenate(x{i}, y), dimensions={{0}}  s{i} = slice(x{j}), slice={{[0:9]}}"),
+        2000,
+    ),
     "parameters and results": (wide("y{i} = abs(x{i})", "tuple(ALL)"), 1000),
     "operands of one operation": (wide("y{i} = abs(x{i})", "concatenate(ALL), dimensions={0}"), 500),
     "loop state": (loop_state, 200),

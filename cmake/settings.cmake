@@ -11,6 +11,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-sign-compare
                     -Wno-missing-field-initializers -Wno-psabi)
 
+include(${CMAKE_CURRENT_LIST_DIR}/sanitizers.cmake)
+
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=lld STRETTO_HAS_LLD)
 if(STRETTO_HAS_LLD)
@@ -29,6 +31,9 @@ function(stretto_library name)
   add_library(stretto_${name} STATIC ${sources})
   target_include_directories(stretto_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(stretto_${name} PUBLIC ${ARGN})
+  if(STRETTO_SANITIZE)
+    stretto_sanitize_library(${name})
+  endif()
 endfunction()
 
 # Compiles text files into stretto_NAME, as the function `std::string_view stretto::FUNCTION(std::string_view file_name)`.

@@ -30,6 +30,11 @@ void require(bool condition) {
   if (!condition) fail(ErrorCode::kInvalidArgument, "stored machine code is damaged");
 }
 
+// Stored code may ask for anything.
+[[noreturn]] void fail_unknown(std::string_view what) {
+  fail(ErrorCode::kInvalidArgument, "machine code cannot be loaded: it needs {}", what);
+}
+
 template <typename T>
 void write(std::byte* place, T value) {
   std::memcpy(place, &value, sizeof value);
@@ -40,7 +45,7 @@ constexpr int kMachine = EM_X86_64;
 constexpr uint64_t kJumpToNextWord = 0x90900000000225ff;  // jmp *2(%rip)
 
 void relocate(uint32_t type, std::byte* place, int64_t target) {
-  if (type != R_X86_64_PC32 && type != R_X86_64_PLT32) fail(ErrorCode::kInternal, "unexpected relocation {}", type);
+  if (type != R_X86_64_PC32 && type != R_X86_64_PLT32) fail_unknown(fmt::format("relocation {}", type));
   write(place, static_cast<int32_t>(target - reinterpret_cast<int64_t>(place)));
 }
 #else
@@ -75,7 +80,7 @@ void relocate(uint32_t type, std::byte* place, int64_t target) {
     case R_AARCH64_LDST128_ABS_LO12_NC:
       return set_page_offset(4);
     default:
-      fail(ErrorCode::kInternal, "unexpected relocation {}", type);
+      fail_unknown(fmt::format("relocation {}", type));
   }
 }
 #endif
@@ -87,7 +92,9 @@ class ObjectFile {
     const auto header = table<Elf64_Ehdr>(0, sizeof(Elf64_Ehdr))[0];
     require(std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine == kMachine);
     sections_ = table<Elf64_Shdr>(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+    size_t stored_bytes = 0;  // Sections that overlapped could take far more time and memory than the file.
     for (const Elf64_Shdr& section : sections_) {
+      if (section.sh_type != SHT_NOBITS) require((stored_bytes += contents(section).size()) <= bytes.size());
       const bool loaded = (section.sh_flags & SHF_ALLOC) != 0 && section.sh_type == SHT_PROGBITS;
       offsets_.push_back(loaded ? end : -1);
       if (loaded) end = round_up(end + static_cast<int64_t>(contents(section).size()), kAlignment);
@@ -107,6 +114,7 @@ class ObjectFile {
       for (const Elf64_Rela& entry : table<Elf64_Rela>(section.sh_offset, section.sh_size)) {
         const uint64_t size = sections_[section.sh_info].sh_size;
         require(ELF64_R_SYM(entry.r_info) < symbols_.size() && size >= 4 && entry.r_offset <= size - 4);
+        require(entry.r_addend == static_cast<int32_t>(entry.r_addend));
         const auto target = reinterpret_cast<int64_t>(memory + offset_of(symbols_[ELF64_R_SYM(entry.r_info)]));
         relocate(ELF64_R_TYPE(entry.r_info), memory + offsets_[section.sh_info] + entry.r_offset,
                  target + entry.r_addend);
@@ -142,10 +150,11 @@ class ObjectFile {
   int64_t offset_of(const Elf64_Sym& symbol) const {
     if (symbol.st_shndx != SHN_UNDEF) {
       require(symbol.st_shndx < sections_.size() && offsets_[symbol.st_shndx] >= 0);
+      require(symbol.st_value <= sections_[symbol.st_shndx].sh_size);
       return offsets_[symbol.st_shndx] + static_cast<int64_t>(symbol.st_value);
     }
     const Import* import = std::ranges::find(kImports, name_of(symbol), &Import::name);
-    if (import == std::end(kImports)) fail(ErrorCode::kInternal, "generated code calls {}", name_of(symbol));
+    if (import == std::end(kImports)) fail_unknown(fmt::format("the function {:.80}", name_of(symbol)));
     return (import - kImports) * kStubBytes;
   }
 

@@ -14,6 +14,8 @@ if(SKBUILD)
   foreach(package libcli11-dev libfmt-dev libnuma1 libprotozero-dev libucx0 libzstd-dev llvm-19-dev nlohmann-json3-dev)
     install(FILES /usr/share/doc/${package}/copyright DESTINATION stretto/notices RENAME ${package}.txt OPTIONAL)
   endforeach()
+elseif(STRETTO_SANITIZE)
+  set_target_properties(stretto_pjrt PROPERTIES EXCLUDE_FROM_ALL ON)  # Python has no sanitizer's runtime.
 elseif(NOT CMAKE_CROSSCOMPILING)
   # Inside the package, so that a checkout works with PYTHONPATH=python.
   set_target_properties(stretto_pjrt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/stretto)

@@ -71,7 +71,8 @@ def call(result, argument):
 
 
 LOOP = f"""%y = stablehlo.while(%s = %x) : tensor<f32>
-    cond {{ %r = stablehlo.compare NE, %s, %s : (tensor<f32>, tensor<f32>) -> tensor<i1> stablehlo.return %r : tensor<i1> }}
+    cond {{ %r = stablehlo.compare NE, %s, %s : (tensor<f32>, tensor<f32>) -> tensor<i1>
+      stablehlo.return %r : tensor<i1> }}
     do {{ {call("t", "s")} stablehlo.return %t : tensor<f32> }}"""
 
 
