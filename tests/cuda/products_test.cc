@@ -227,6 +227,16 @@ TEST(Epilogues, AreFusedAndGiveTheInterpretersBits) {
   }
 }
 
+// A GPU's NaN has low bits that a plain rounding would carry into the sign.
+TEST(Epilogues, KeepANanThroughArithmeticInBf16) {
+  const std::string body = dot("bf16", 9, 16, 24) + "h = bf16[9,16] convert(z)  s = add(h, h)  m = multiply(s, h)";
+  const std::vector<Literal> arguments = arguments_for(module_of(body));
+  set_element_value(arguments[0], 0, NAN);
+  const KernelRun result = run(body, arguments);
+  for (int64_t i = 0; i < 32; ++i) EXPECT_EQ(std::isnan(element_value(result.results[0], i)), i < 16) << i;
+  EXPECT_THAT(result.ptx, testing::Not(testing::HasSubstr("32767")));
+}
+
 TEST(Epilogues, ThatDifferInAConstantAreDifferentKernels) {
   std::set<std::string> signatures;
   for (const char* scale : {"2", "3"}) {

@@ -10,6 +10,7 @@
 #include <llvm/Transforms/Scalar.h>
 
 #include "base/error.h"
+#include "cuda/codegen/bf16_rounding.h"
 #include "cuda/codegen/gpu_emitter.h"
 
 namespace stretto::cuda {
@@ -55,6 +56,7 @@ std::string generate_ptx(std::span<const NamedKernel> kernels, const Target& tar
   GpuEmitter emitter(module, target);
   for (const NamedKernel& kernel : kernels) emitter.emit_kernel(kernel.name, *kernel.code);
   for (llvm::Function& function : module) {
+    use_bf16_conversions(function);
     if (function.isDeclaration() || target.subnormals == Subnormals::kKeep) continue;
     function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
   }

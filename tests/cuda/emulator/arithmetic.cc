@@ -94,10 +94,13 @@ bool decode_real(Instruction& instruction, std::string_view name) {
     return value;
   };
   const auto in = [=](uint64_t bits) { return mode(from_bits<T>(bits)); };
-  const auto out = [=](T value) { return to_bits(mode(value)); };
-  if (name == "neg") return STRETTO_LANES(out(-in(a)));
-  if (name == "abs") return STRETTO_LANES(out(std::abs(in(a))));
-  if (name == "copysign") return STRETTO_LANES(out(std::copysign(in(b), in(a))));
+  if (name == "neg") return STRETTO_LANES(to_bits(-in(a)));
+  if (name == "abs") return STRETTO_LANES(to_bits(std::abs(in(a))));
+  if (name == "copysign") return STRETTO_LANES(to_bits(std::copysign(in(b), in(a))));
+  // A GPU's arithmetic has one f32 NaN, with every bit of its payload set.
+  const auto out = [=](T value) -> uint64_t {
+    return sizeof(T) == 4 && std::isnan(value) ? INT32_MAX : to_bits(mode(value));
+  };
   if (name == "min" || name == "max") return STRETTO_LANES(out(extreme(in(a), in(b), is_maximum, keeps_nan)));
   if (!instruction.has("rn") || instruction.has("sat")) {
     fail(ErrorCode::kInvalidArgument, "'{}' is approximate, or may be contracted: it needs .rn", instruction.text);
