@@ -11,7 +11,8 @@ std::optional<FusionPlan> plan_product(const Instruction& fusion, const Target& 
   constexpr int64_t kMostJoinedParts = 64;
   const std::optional<MatrixProduct> product = matrices_of(routine_operation(fusion.body()));
   if (!product) return std::nullopt;
-  const Tiling tiling = choose_tiling(*product, target, knobs);
+  const Epilogue last = epilogue_of(fusion, *product);
+  const Tiling tiling = choose_tiling(*product, iteration_cost(*last.nest), target, knobs);
   const std::string text =
       fmt::format("{}x{} by {}, {} stages, {} parts of {}", tiling.lines[0], tiling.lines[1], tiling.step,
                   tiling.stages, tiling.parts, print_hlo(fusion.body(), {.metadata = false, .names = false}));
@@ -21,7 +22,7 @@ std::optional<FusionPlan> plan_product(const Instruction& fusion, const Target& 
   for (int64_t parts = tiling.parts, joined = 1;; joined = std::min(parts, kMostJoinedParts), parts /= joined) {
     const int earlier_parts = arrays - 1;
     if (parts > 1) plan.temporary_bytes.push_back(parts * product->results() * byte_width(product->sum_type));
-    const Epilogue epilogue = parts > 1 ? partial_sums(*product, parts, arrays++) : epilogue_of(fusion, *product);
+    const Epilogue epilogue = parts > 1 ? partial_sums(*product, parts, arrays++) : last;
     KernelLaunch launch = joined > 1           ? sum_of_parts(*product, earlier_parts, joined, parts, epilogue)
                           : tiling.is_direct() ? direct_product(*product, parts, epilogue)
                                                : tiled_product(*product, tiling, epilogue);

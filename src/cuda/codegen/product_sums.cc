@@ -83,7 +83,7 @@ Values sum_subtree(const MatrixProduct& product, Int part, int64_t parts, const 
     const Values own = sums_of(part.with(e.CreateTrunc(leaf, part.value->getType())));
     sums.emplace(e, own);
     auto* level_type = llvm::ArrayType::get(type, own.size());
-    Value* waiting = e.stack_slot(llvm::ArrayType::get(level_type, std::bit_width<uint64_t>(leaves)));
+    Value* waiting = e.stack_slot(llvm::ArrayType::get(level_type, std::countr_zero<uint64_t>(leaves)));
     llvm::cast<llvm::AllocaInst>(waiting)->setAlignment(llvm::Align(kArrayAlignment));
     Value* joins = e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, e.CreateNot(leaf), e.getTrue());
     const auto join = [&](Value* level) {

@@ -97,7 +97,7 @@ double step_cycles(const MatrixProduct& product, const Tiling& tiling) {
   return std::max({arithmetic, shared, issue, fetch}) + 0.15 * (shared + fetch);
 }
 
-double tiled_cycles(const MatrixProduct& product, const Tiling& tiling, const Target& target) {
+double tiled_cycles(const MatrixProduct& product, const Tiling& tiling, const Target& target, int64_t epilogue_cost) {
   const int64_t threads = tiling.threads(product);
   const int64_t resident = std::max<int64_t>(
       std::min({target.shared_bytes / shared_bytes_of(product, tiling), kMostResidentThreads / threads,
@@ -106,16 +106,20 @@ double tiled_cycles(const MatrixProduct& product, const Tiling& tiling, const Ta
   const int64_t blocks = ceil_div(tiling.blocks(product), target.multiprocessors);
   const double leaves = 1.0 * product.tree.leaves() / tiling.parts;
   const double steps = leaves * ceil_div(product.tree.longest_leaf(), tiling.step), busy = step_cycles(product, tiling);
-  const double stores = 1.0 * tiling.lines[0] * tiling.lines[1] * byte_width(product.sum_type) / kCacheBytesPerCycle;
+  const double result_cycles =
+      byte_width(product.sum_type) / kCacheBytesPerCycle + epilogue_cost / (kSchedulers * kWarpThreads);
+  const double stores = result_cycles * tiling.lines[0] * tiling.lines[1];
+  // One block's epilogue can run while another keeps the tensor cores busy.
+  const double hidden = resident > 1 && product.is_for_tensor_cores ? std::min(steps * busy, stores) / 2 : 0;
   // Alone, a block keeps a scheduler busy only if it has two warps for it.
   const double idleness = std::max(kSchedulers * kWarpThreads / threads, 1.0) * (threads < 256 ? 1.2 : 1);
   const double step_alone =
       std::max(idleness * busy + kBarrierCycles, kMemoryLatency / std::max(tiling.stages - 1, 1L));
-  return std::max(blocks * (steps * busy + stores),
+  return std::max(blocks * (steps * busy + stores - hidden),
                   ceil_div(blocks, resident) * (steps * step_alone + (leaves + 1) * kMemoryLatency + stores));
 }
 
-double direct_cycles(const MatrixProduct& product, const Tiling& tiling, const Target& target) {
+double direct_cycles(const MatrixProduct& product, const Tiling& tiling, const Target& target, int64_t epilogue_cost) {
   constexpr double kTermsInFlight = 16;
   const int64_t warps = ceil_div(ceil_div(product.results() * tiling.parts, kWarpThreads), target.multiprocessors);
   const double terms = 1.0 * product.tree.terms / tiling.parts;
@@ -127,18 +131,22 @@ double direct_cycles(const MatrixProduct& product, const Tiling& tiling, const T
     const int64_t sharers = std::min<int64_t>(product.lines[1 - side], kWarpThreads);
     cycles += 1.5 + (is_adjacent ? 0 : 1.0 * kWarpThreads / sharers / direct_run(product, side));
   }
-  return std::max(warps * terms * cycles, (1 + terms / kTermsInFlight) * kMemoryLatency);
+  return std::max(warps * (terms * cycles + epilogue_cost / kSchedulers),
+                  (1 + terms / kTermsInFlight) * kMemoryLatency);
 }
 
 class Chooser {
  public:
-  Chooser(const MatrixProduct& product, const Target& target) : product_(product), target_(target) {}
+  Chooser(const MatrixProduct& product, int64_t epilogue_cost, const Target& target)
+      : product_(product), epilogue_cost_(epilogue_cost), target_(target) {}
 
   double cycles(const Tiling& tiling) const {
     const double partial_bytes = 2.0 * tiling.parts * product_.results() * byte_width(product_.sum_type);
-    const double joining = kLaunchCycles + partial_bytes / kCacheBytesPerCycle / target_.multiprocessors;
+    const double finishing = 1.0 * product_.results() * epilogue_cost_ / (kSchedulers * kWarpThreads);
+    const double joining = kLaunchCycles + (partial_bytes / kCacheBytesPerCycle + finishing) / target_.multiprocessors;
     return kLaunchCycles + (tiling.parts > 1 ? joining : 0) +
-           (tiling.is_direct() ? direct_cycles : tiled_cycles)(product_, tiling, target_);
+           (tiling.is_direct() ? direct_cycles : tiled_cycles)(product_, tiling, target_,
+                                                               tiling.parts > 1 ? 0 : epilogue_cost_);
   }
 
   // Of equals, the first.
@@ -201,6 +209,7 @@ class Chooser {
 
  private:
   const MatrixProduct& product_;
+  const int64_t epilogue_cost_;
   const Target& target_;
 };
 
@@ -247,8 +256,8 @@ int64_t shared_bytes_of(const MatrixProduct& product, const Tiling& tiling) {
   return std::max(sums, tiling.stages * (Panel(product, tiling, 0).bytes + Panel(product, tiling, 1).bytes));
 }
 
-Tiling choose_tiling(const MatrixProduct& product, const Target& target, const Knobs& knobs) {
-  const Chooser chooser(product, target);
+Tiling choose_tiling(const MatrixProduct& product, int64_t epilogue_cost, const Target& target, const Knobs& knobs) {
+  const Chooser chooser(product, epilogue_cost, target);
   const std::vector<Tiling> tiles = chooser.tiles();
   Tiling tiling = chooser.choose(
       knobs, "tile", chooser.best(tiles), [&] { return tiles; },

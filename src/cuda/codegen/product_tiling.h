@@ -60,6 +60,7 @@ constexpr int64_t kMostSumPadding = 8;
 int64_t shared_bytes_of(const MatrixProduct& product, const Tiling& tiling);
 
 // The knobs are `tile`, `split` and `stages`. Their alternatives do not depend on the number of multiprocessors.
-Tiling choose_tiling(const MatrixProduct& product, const Target& target, const Knobs& knobs);
+// `epilogue_cost` is in operations for each result.
+Tiling choose_tiling(const MatrixProduct& product, int64_t epilogue_cost, const Target& target, const Knobs& knobs);
 
 }  // namespace stretto::cuda

@@ -12,6 +12,8 @@ namespace {
 
 // Blocks go down bands of this many rows, so that those which run together share operands in the L2 cache.
 constexpr int64_t kBandRows = 2048, kMostBandTiles = 16;
+// A step's copies are spread over its first slices. The assembler adds three idle loads to each share.
+constexpr int64_t kMostCopyShares = 3;
 // Of an epilogue: several runs at once hide its loads' latency, as long as the code stays small.
 constexpr int64_t kMostRunsInFlight = 4, kMostCostInFlight = 512;
 
@@ -93,7 +95,7 @@ class TileEmitter {
       const Int stage{&e_, stages.load()[0]}, vacant{&e_, stages.load()[1]};
       const Int next = choose(stage < (tiling_.stages - 1) * stage_bytes(), stage + stage_bytes(), word(0));
       const PanelCopier::Step copied{vacant, start + (index(number) + ahead) * step, first, length};
-      const int64_t shares = ahead > 1 ? slices - 1 : 1;
+      const int64_t shares = ahead > 1 ? std::min(slices - 1, kMostCopyShares) : 1;
       Values own = sums.load(), current = factors.load();
       for (int64_t slice = 0; slice < slices; ++slice) {
         const bool is_last = slice + 1 == slices;
