@@ -57,8 +57,7 @@ def _client_options() -> dict[str, int | str | list[int]]:
     if (count := jax.config.values["jax_num_cpu_devices"]) >= 0:
         options["device_count"] = count
     # jax.distributed sets it, where each process of a machine is to have GPUs of its own.
-    visible = jax.config.values["jax_cuda_visible_devices"]
-    if visible != "all" and _library.extension().is_asked_for_gpus():
+    if _library.extension().is_asked_for_gpus() and (visible := jax.config.values["jax_cuda_visible_devices"]) != "all":
         options["visible_devices"] = [int(ordinal) for ordinal in visible.split(",")]
     if jax.distributed.is_initialized():
         options["coordinator_address"] = _jax_private.coordinator_address()

@@ -131,8 +131,8 @@ void copy_to_memory(CopyArgs& args) {
 
 std::byte* address_of(const Buffer& buffer) {
   const Storage::Ref storage = buffer.storage();
-  // Whoever takes a GPU's address cannot order their work after Stretto's.
-  if (storage->data() == nullptr || storage->residence().holder() != nullptr) storage->wait();
+  // Whoever takes an address for a GPU to use cannot order that work after Stretto's.
+  if (storage->data() == nullptr || storage->residence().accelerator != nullptr) storage->wait();
   note_addressed(storage);
   return storage->data();
 }
