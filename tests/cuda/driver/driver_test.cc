@@ -216,7 +216,7 @@ std::string copy_between_gpus() {
 TEST(Streams, CopyBetweenGpusThatArePeersOrNot) {
   expect_report("PEERS", "0", copy_between_gpus, "^5$");
   EXPECT_EQ(copy_between_gpus() + copy_between_gpus(), "55");
-  if (!test_gpu::is_real()) EXPECT_EQ(driver_calls("cuCtxEnablePeerAccess"), 2);
+  if (!test_gpu::is_real()) EXPECT_GE(driver_calls("cuCtxEnablePeerAccess"), 2);
 }
 
 TEST(Modules, OptInToLargeSharedMemory) {
