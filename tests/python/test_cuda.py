@@ -39,14 +39,13 @@ def test_the_runtimes_tests_pass_on_gpus():
 
 
 @pytest.mark.parametrize("platforms", ["", "stretto"])
-def test_without_a_driver_jax_says_one_sentence_each_time(no_driver, run_python, platforms):
-    code = """
-        for _ in range(2):
-            try: jnp.ones(1)
-            except RuntimeError as error: print(error)
-    """
-    report = run_python(code, STRETTO_FLAGS="--stretto_device=cuda", JAX_PLATFORMS=platforms)
-    assert re.fullmatch(f"({NO_DRIVER})\n\\1", report)
+def test_without_a_driver_jax_says_one_sentence_each_time(no_driver, platforms):
+    code = """import jax
+for _ in range(2):
+    try: jax.numpy.ones(1)
+    except RuntimeError as error: print(error)"""
+    child = python("-c", code, STRETTO_FLAGS="--stretto_device=cuda", JAX_PLATFORMS=platforms)
+    assert re.fullmatch(f"({NO_DRIVER}\n)\\1", child.stdout), child.stdout + child.stderr
 
 
 def test_without_a_driver_the_command_says_one_sentence(no_driver, tmp_path):
