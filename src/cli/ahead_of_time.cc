@@ -44,7 +44,7 @@ void make_writable_directory(const std::string& path) {
 
 std::string write_files(const Executable& executable, const std::string& directory) {
   const auto modules = ptx_files(executable);
-  for (const auto& [name, ptx] : modules) replace_file(directory + "/" + name, ptx);
+  for (const auto& [name, ptx] : modules) replace_file(fmt::format("{}/{}", directory, name), ptx);
   // An earlier program's further modules would be taken for this one's.
   size_t stale = modules.size();
   while (std::remove(fmt::format("{}/kernels.{}.ptx", directory, stale).c_str()) == 0) ++stale;

@@ -31,6 +31,21 @@ def run_python():
 
 
 @pytest.fixture
+def stretto(tmp_path, monkeypatch):
+    """Runs the command in an empty folder, checks its exit status, and gives all that it printed."""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0, start=("-m", "stretto"), variables=()):
+        command = [sys.executable, *start, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, env=environment | dict(variables), timeout=300)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+@pytest.fixture
 def on_xla():
     """Calls a function, under `jit`, on XLA:CPU."""
     import jax

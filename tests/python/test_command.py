@@ -52,21 +52,6 @@ sys.exit(command.main())
 """
 
 
-@pytest.fixture
-def stretto(tmp_path, monkeypatch):
-    """Runs the command in an empty folder, checks its exit status, and gives all that it printed."""
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0, start=("-m", "stretto")):
-        command = [sys.executable, *start, *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=300)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    return run
-
-
 def write_double(element_type="f32"):
     Path("m.hlo").write_text(DOUBLE.replace("TYPE", element_type))
     return "m.hlo"

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -24,18 +23,12 @@ ENTRY main {
 
 
 @pytest.fixture
-def stretto(tmp_path, monkeypatch):
-    """Runs the command beside layer.hlo, checks its exit status, and gives all that it printed."""
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    monkeypatch.chdir(tmp_path)
+def stretto(stretto):
+    """Runs a line of the command beside layer.hlo."""
     Path("layer.hlo").write_text(LAYER)
 
     def run(line, status=0, on_gpu=False):
-        variables = environment | (gpu_environment() if on_gpu else {})
-        command = [sys.executable, "-m", "stretto", *line.split(" ")]
-        done = subprocess.run(command, capture_output=True, text=True, env=variables, timeout=300)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
+        return stretto(*line.split(" "), status=status, variables=gpu_environment() if on_gpu else {})
 
     return run
 

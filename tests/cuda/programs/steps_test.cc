@@ -83,7 +83,7 @@ TEST(GpuSteps, RandomLoopsBranchesAndDonations) {
 
 TEST(GpuSteps, AFusionMayHaveMoreArraysThanAKernelHasParameters) {
   for (int count : {511, 512, 1030}) {
-    std::string hlo, names;
+    std::string hlo;
     for (int i = 0; i < count; ++i) hlo += fmt::format("x{0} = f32[] parameter({0})\n", i);
     for (int i = 0; i + 1 < count; ++i) hlo += fmt::format("x{} = add(x{}, x{})\n", count + i, 2 * i, 2 * i + 1);
     const random::Program program = program_of(hlo);
