@@ -133,16 +133,24 @@ TEST(Cholesky, AMatrixThatFailsLeavesTheOthersAlone) {
   }
 }
 
+TEST(Cholesky, WholeBlocksOfAView) {
+  check(R"(a = f32[2,97,97] parameter(0)  s = slice(a), slice={[0:2], [1:97], [1:97]}  l = cholesky(s), lower=true)",
+        make_dominant);
+  check(cholesky_of("f32", 1, 96, false), make_dominant);
+}
+
 TEST(Cholesky, ALargeOneNeedsFewKernels) {
-  Module module = module_of(cholesky_of("f32", 1, 4099, true));
-  fuse_for_gpu(module);
-  std::set<std::string> kernels;
-  for (const auto& instruction : module.entry->instructions()) {
-    if (!instruction->is(Opcode::kFusion)) continue;
-    const FusionPlan plan = plan_fusion(*instruction, {}, kExactTarget).value();
-    for (const KernelLaunch& launch : plan.launches) kernels.insert(launch.code.signature);
+  for (const auto& [order, count] : {std::pair(4096, 4), {4099, 7}}) {
+    Module module = module_of(cholesky_of("f32", 1, order, true));
+    fuse_for_gpu(module);
+    std::set<std::string> kernels;
+    for (const auto& instruction : module.entry->instructions()) {
+      if (!instruction->is(Opcode::kFusion)) continue;
+      const FusionPlan plan = plan_fusion(*instruction, {}, kExactTarget).value();
+      for (const KernelLaunch& launch : plan.launches) kernels.insert(launch.code.signature);
+    }
+    EXPECT_EQ(kernels.size(), count);
   }
-  EXPECT_EQ(kernels.size(), 7);
 }
 
 }  // namespace

@@ -17,8 +17,11 @@ MatrixBatch matrices_of(const RoutineArrays& arrays, int array, const Shape& sha
           {strides.end()[-2], strides.back(), offset}};
 }
 
-void add_launch(FusionPlan& plan, KernelLaunch launch, const std::string& name, int64_t first_unknown) {
-  if (first_unknown > 0) launch.code.signature = std::string(kRepeatedKernel) + name;
+// Nothing else differs between the kernels of one name.
+void add_launch(FusionPlan& plan, KernelLaunch launch, const char* name, int64_t unknowns, const MatrixBatch& source) {
+  launch.code.signature = std::string(kRepeatedKernel) + name;
+  for (int64_t number : joined({unknowns, source.steps.row, source.steps.column}, source.batch_strides))
+    launch.code.signature += " " + std::to_string(number);
   plan.launches.push_back(std::move(launch));
 }
 
@@ -45,9 +48,9 @@ FusionPlan plan_triangular_solve(const RoutineArrays& arrays) {
                                 .l = l.from(first, first),
                                 .b = (first == 0 ? b : x).from(first, 0),
                                 .x = x.from(first, 0)};
-    add_launch(plan, solving_kernel(step), "solve", first);
+    add_launch(plan, solving_kernel(step), "solve", step.unknowns, step.b);
     const int64_t blocks = (order - first - step.unknowns) / kTriangularBlock;
-    if (blocks > 0) add_launch(plan, updating_kernel(step, blocks), "update", first);
+    if (blocks > 0) add_launch(plan, updating_kernel(step, blocks), "update", step.unknowns, step.b);
   }
   return plan;
 }
@@ -66,7 +69,7 @@ FusionPlan plan_cholesky(const RoutineArrays& arrays) {
     next = first + block_length(first, order);
     const MatrixBatch& source = first == 0 ? operand : factor;
     const MatrixBatch corner = factor.from(first, first);
-    add_launch(plan, factoring_kernel(source.from(first, first), corner, next - first), "factor", first);
+    add_launch(plan, factoring_kernel(source.from(first, first), corner, next - first), "factor", next - first, source);
     if (next == order) break;
     const SubstitutionStep step{.unknowns = next - first,
                                 .systems = kTriangularBlock,
@@ -76,8 +79,8 @@ FusionPlan plan_cholesky(const RoutineArrays& arrays) {
                                 .l = corner,
                                 .b = source.from(next, first).transposed(),
                                 .x = factor.from(next, first).transposed()};
-    add_launch(plan, solving_kernel(step), "solve", first);
-    add_launch(plan, updating_kernel(step, step.slices), "update", first);
+    add_launch(plan, solving_kernel(step), "solve", step.unknowns, step.b);
+    add_launch(plan, updating_kernel(step, step.slices), "update", step.unknowns, step.b);
   }
   if (order > kTriangularBlock) plan.launches.push_back(finishing_kernel(factor, order));
   return plan;
