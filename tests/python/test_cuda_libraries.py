@@ -13,15 +13,35 @@ needs_lapack = pytest.mark.skipif(
 )
 
 
+@pytest.fixture
+def run_with_libraries(run_on_gpus):
+    """As `run_on_gpus`, but skips the test if a machine with a real GPU lacks a library."""
+
+    def run(*arguments):
+        try:
+            return run_on_gpus(*arguments)
+        except AssertionError as error:
+            if IS_REAL and (missing := re.search(r"NVIDIA's .*, which cannot be loaded", str(error))):
+                pytest.skip(f"it needs {missing[0]}")
+            raise
+
+    return run
+
+
 @needs_lapack
-def test_linear_algebra_runs_on_cusolver(run_on_gpus, tmp_path):
+def test_linear_algebra_runs_on_cusolver(run_with_libraries, tmp_path):
     code = """
         import linalg_on_a_gpu
+        errors = os.dup(2)
         os.dup2(1, 2)
-        for case in linalg_on_a_gpu.CASES:
-            case()
+        try:
+            for case in linalg_on_a_gpu.CASES:
+                case()
+        finally:
+            os.dup2(errors, 2)
     """
-    assert run_on_gpus(code, 1 if IS_REAL else 2, f"--xla_dump_to={tmp_path}", SOLVERS) == ""
+    warnings = run_with_libraries(code, 1 if IS_REAL else 2, f"--xla_dump_to={tmp_path}", SOLVERS)
+    assert warnings == ""
     dumps = "".join(path.read_text() for path in tmp_path.glob("*.txt"))
     assert set(re.findall(r"call cu\w+ (\w+) of", dumps)) == {
         *("getrf", "getrfBatched", "geqrf", "orgqr", "ormqr", "sytrd"),
@@ -41,7 +61,7 @@ def test_what_cusolver_lacks_runs_on_the_host_with_a_warning(run_on_gpus):
     assert run_on_gpus(code).count("runs on the host") == 2
 
 
-def test_a_network_and_its_gradient_run_on_cublaslt_and_cudnn(run_on_gpus, tmp_path):
+def test_a_network_and_its_gradient_run_on_cublaslt_and_cudnn(run_with_libraries, tmp_path):
     code = """
         def loss(weights, images):
             features = jax.lax.conv_general_dilated(
@@ -60,7 +80,7 @@ def test_a_network_and_its_gradient_run_on_cublaslt_and_cudnn(run_on_gpus, tmp_p
             np.testing.assert_allclose(mine, theirs, atol=1e-4 * np.abs(theirs).max())
     """
     flags = f"--xla_gpu_enable_triton_gemm=false --xla_dump_to={tmp_path}"
-    run_on_gpus(code, 1, flags, ("libcublasLt.so.13", "libcudnn.so.9"))
+    run_with_libraries(code, 1, flags, ("libcublasLt.so.13", "libcudnn.so.9"))
     dumps = "".join(path.read_text() for path in tmp_path.glob("*.txt"))
     for call in ("cuBLASLt", "cuDNN forward", "cuDNN backward-data", "cuDNN backward-filter"):
         assert f"call {call}" in dumps

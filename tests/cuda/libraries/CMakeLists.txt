@@ -1,2 +1,2 @@
-stretto_test(cuda_libraries on_test_gpu random_support)
+stretto_test(cuda_libraries gpu_programs on_test_gpu)
 add_dependencies(cuda_libraries_test test_gpu)

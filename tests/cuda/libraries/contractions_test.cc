@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 #include "compiler/pipeline.h"
-#include "cuda/driver/gpu.h"
+#include "cuda/libraries/loading.h"
+#include "cuda/programs/on_gpu.h"
 #include "cuda/test_gpu/choice.h"
 #include "ir/builder.h"
 #include "ir/elements.h"
@@ -24,12 +25,19 @@ using testing::Not;
 using Value = Builder::Value;
 using enum ElementType;
 
-Flags flags_with(const std::string& more = "") {
-  Flags flags;
-  parse_flags(flags, "--stretto_device=cuda --xla_gpu_enable_triton_gemm=false --xla_gpu_autotune_level=0 " + more,
-              "test", UnknownFlags::kReject);
-  return flags;
-}
+class Libraries : public testing::Test {
+  void SetUp() override {
+    try {
+      load_cublaslt();
+      load_cudnn();
+    } catch (const Error& error) {
+      if (!test_gpu::is_real()) throw;
+      GTEST_SKIP() << error.what();
+    }
+  }
+};
+
+Flags flags_with(const std::string& more = "") { return gpu_flags("--xla_gpu_enable_triton_gemm=false " + more); }
 
 Module module_of(const std::string& body) { return parse_hlo("ENTRY main {\n" + body + "\n}"); }
 
@@ -45,18 +53,9 @@ std::vector<Literal> arguments_for(const Module& module, double unit = 1) {
 }
 
 Literal run(const Executable& executable, const std::vector<Literal>& arguments) {
-  Gpu& gpu = *local_gpus()[0];
-  std::vector<DeviceBlock> blocks;
-  std::vector<void*> addresses;
-  for (const Literal& argument : arguments) {
-    addresses.push_back(blocks.emplace_back(gpu, argument.shape().bytes()).data());
-    gpu.upload(blocks.back().data(), argument.data(), argument.shape().bytes());
-  }
-  const Literal result(executable.module().entry->results[0]->shape);
-  void* const home = blocks.emplace_back(gpu, result.shape().bytes()).data();
-  executable.run(addresses, {&home, 1}, {.accelerator = &gpu});
-  gpu.download(result.data(), blocks.back().data(), result.shape().bytes());
-  return result;
+  const GpuArrays arrays(executable, arguments);
+  arrays.run();
+  return arrays.results()[0];
 }
 
 // Real libraries may go by way of Fourier or Winograd transforms, which round.
@@ -178,12 +177,12 @@ std::map<std::string, int> check_random(void (RandomProgram::*add)(), int progra
   return counts;
 }
 
-TEST(Dots, RandomOnesEqualTheInterpreter) {
+TEST_F(Libraries, RandomDotsEqualTheInterpreter) {
   for (const auto& [word, count] : check_random(&RandomProgram::add_dot, 80, {"cuBLASLt", "^T", "bf16[", "f64["}))
     EXPECT_GE(count, word == "cuBLASLt" ? 60 : 5) << word;
 }
 
-TEST(Convolutions, RandomOnesEqualTheInterpreter) {
+TEST_F(Libraries, RandomConvolutionsEqualTheInterpreter) {
   const std::vector<std::string> words = {"cuDNN forward", "backward-data", "backward-filter", "features-last"};
   for (const auto& [word, count] : check_random(&RandomProgram::add_convolution, 100, words))
     EXPECT_GE(count, 10) << word;
@@ -194,7 +193,7 @@ constexpr const char* kDot = R"(a = f32[24,40] parameter(0)  b = f32[40,20] para
 constexpr const char* kConvolution = R"(x = f32[2,4,8,8] parameter(0)  w = f32[6,4,3,3] parameter(1)
     y = convolution(x, w), window={size=3x3 pad=1_1x1_1}, dim_labels=bf01_oi01->bf01)";
 
-TEST(Libraries, ServeOnlyWhenAskedAndOnlyFloats) {
+TEST_F(Libraries, ServeOnlyWhenAskedAndOnlyFloats) {
   for (const char* body : {kDot, kConvolution})
     EXPECT_THAT(check(module_of(body), flags_with("--xla_gpu_enable_triton_gemm")), Not(HasSubstr("call ")));
   EXPECT_THAT(check(module_of(R"(a = s32[24,40] parameter(0)
@@ -202,7 +201,7 @@ TEST(Libraries, ServeOnlyWhenAskedAndOnlyFloats) {
               Not(HasSubstr("call ")));
 }
 
-TEST(Libraries, CopyNothingThatTheyCanReadInPlace) {
+TEST_F(Libraries, CopyNothingThatTheyCanReadInPlace) {
   for (const char* body : {kDot, kConvolution,
                            R"(q = bf16[20,3,24] parameter(0)  k = bf16[32,3,24] parameter(1)
                               s = dot(q, k), lhs_batch_dims={1}, rhs_batch_dims={1}, lhs_contracting_dims={2},
@@ -214,7 +213,7 @@ TEST(Libraries, CopyNothingThatTheyCanReadInPlace) {
   }
 }
 
-TEST(Libraries, UseTf32OnlyWhereItIsAskedFor) {
+TEST_F(Libraries, UseTf32OnlyWhereItIsAskedFor) {
   constexpr double kFinerThanTf32 = 1 + 0x1p-12;
   const Flags flags = flags_with("--xla_gpu_exclude_nondeterministic_ops");
   EXPECT_THAT(check(module_of(kDot), flags, kFinerThanTf32), Not(HasSubstr("TF32")));
@@ -228,7 +227,7 @@ TEST(Libraries, UseTf32OnlyWhereItIsAskedFor) {
               HasSubstr("in TF32"));
 }
 
-TEST(Libraries, TheDeterminismFlagsDropEnginesThatDoNotRepeat) {
+TEST_F(Libraries, TheDeterminismFlagsDropEnginesThatDoNotRepeat) {
   const std::vector<Literal> arguments = arguments_for(module_of(kConvolution));
   const auto repeats = [&](const std::string& flag) {
     const std::unique_ptr<Executable> executable = compile(module_of(kConvolution), flags_with(flag));
@@ -239,14 +238,14 @@ TEST(Libraries, TheDeterminismFlagsDropEnginesThatDoNotRepeat) {
   EXPECT_TRUE(test_gpu::is_real() || !repeats(""));
 }
 
-TEST(Libraries, TheTunerFindsTheQuickestAlgorithm) {
+TEST_F(Libraries, TheTunerFindsTheQuickestAlgorithm) {
   if (test_gpu::is_real()) GTEST_SKIP() << "only the doubles' times are known";
   const Flags flags = flags_with("--xla_gpu_autotune_level=4");
   EXPECT_THAT(check(module_of(kDot), flags), HasSubstr(", algorithm 2"));
   EXPECT_THAT(check(module_of(kConvolution), flags), HasSubstr(", algorithm 4"));
 }
 
-TEST(Libraries, GraphsRecordTheKindsThatAreListed) {
+TEST_F(Libraries, GraphsRecordTheKindsThatAreListed) {
   if (test_gpu::is_real()) GTEST_SKIP() << "it looks into the test driver";
   const auto launches = [](const std::string& body, const std::string& kinds) {
     const std::unique_ptr<Executable> executable =
