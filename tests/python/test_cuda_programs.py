@@ -120,7 +120,7 @@ def test_stored_samples_callbacks_and_profiles(run_on_gpus, tmp_path):
             with jax.named_scope(f"layer{i}"):
                 x = x - x.sum()
         return x
-    compiled = jax.jit(layers).lower(np.ones(300, np.float32)).compile()
+    compiled = jax.jit(layers).lower(np.ones(300, np.float32)).compile({"xla_tpu_rwb_fusion": False})
     with jax.profiler.trace(folder, create_perfetto_trace=True):
         compiled(np.ones(300, np.float32)).block_until_ready()
     (trace,) = folder.rglob("perfetto_trace.json.gz")

@@ -90,7 +90,7 @@ TEST(GpuExecutable, EndlessLoopsCanBeCancelled) {
 TEST(GpuExecutable, AKernelsFaultIsAnError) {
   if (test_gpu::is_real()) GTEST_SKIP() << "a real GPU is of no use after a fault";
   for (int kernels : {1, 6}) {
-    const std::unique_ptr<Executable> executable = compile(parse_hlo(chain_of(kernels)), gpu_flags());
+    const std::unique_ptr<Executable> executable = compile(parse_hlo(chain_of(kernels)), chain_flags());
     void* const nowhere[] = {nullptr, nullptr};
     EXPECT_THAT([&] { executable->run(nowhere, std::span(nowhere, 1), {.accelerator = local_gpus()[0]}); },
                 ThrowsMessage<Error>(HasSubstr("CUDA_ERROR")));

@@ -31,7 +31,7 @@ std::vector<std::string> graph_events_during(const std::function<void()>& work) 
 
 // How many graphs a run launches, once it has been checked.
 int64_t launches_of(const random::Program& program, std::string_view flags) {
-  const std::unique_ptr<Executable> executable = compile(program.module.clone(), gpu_flags(flags));
+  const std::unique_ptr<Executable> executable = compile(program.module.clone(), chain_flags(flags));
   const GpuArrays arrays(*executable, program.arguments);
   const int64_t launches = std::ranges::count(graph_events_during([&] { arrays.run(); }), "Launch");
   EXPECT_EQ(arrays.fault(random::expected_results(program)), "") << flags;
@@ -40,7 +40,7 @@ int64_t launches_of(const random::Program& program, std::string_view flags) {
 
 TEST(GpuGraphs, OneRecordingServesEveryRun) {
   const random::Program program = program_of(chain_of(kKernels));
-  const std::unique_ptr<Executable> executable = compile(program.module.clone(), gpu_flags());
+  const std::unique_ptr<Executable> executable = compile(program.module.clone(), chain_flags());
   const GpuArrays arrays(*executable, program.arguments);
   EXPECT_THAT(graph_events_during([&] {
                 for (int run = 0; run < 3; ++run) arrays.run();
@@ -53,7 +53,7 @@ TEST(GpuGraphs, OneRecordingServesEveryRun) {
 }
 
 TEST(GpuGraphs, ReplayFollowsChangingAddresses) {
-  const std::unique_ptr<Executable> executable = compile(parse_hlo(chain_of(kKernels)), gpu_flags());
+  const std::unique_ptr<Executable> executable = compile(parse_hlo(chain_of(kKernels)), chain_flags());
   std::vector<random::Program> programs;
   std::deque<GpuArrays> sets;
   for (int seed = 0; seed < 11; ++seed)
@@ -93,7 +93,7 @@ TEST(GpuGraphs, OnlyAShortLoopOfKnownLengthIsRecordedWhole) {
 TEST(GpuGraphs, ALoopThatSwapsItsBuffersUpdatesNothingAfterItsFirstTrips) {
   const random::Program program = program_of(smoothing_loop("40"));
   const std::unique_ptr<Executable> executable =
-      compile(program.module.clone(), gpu_flags("--xla_gpu_graph_min_graph_size=2"));
+      compile(program.module.clone(), chain_flags("--xla_gpu_graph_min_graph_size=2"));
   ASSERT_THAT(executable->describe_plan(), testing::HasSubstr("becomes slot"));
   const GpuArrays arrays(*executable, program.arguments);
   EXPECT_EQ(std::ranges::count(graph_events_during([&] { arrays.run(); }), "Update"), 1);
@@ -102,7 +102,7 @@ TEST(GpuGraphs, ALoopThatSwapsItsBuffersUpdatesNothingAfterItsFirstTrips) {
 TEST(GpuTimes, EachKernelIsTimedInOrderWithOrWithoutAGraph) {
   const random::Program program = program_of(chain_of(kKernels));
   for (const char* flags : {"", "--xla_gpu_enable_command_buffer="}) {
-    const std::unique_ptr<Executable> executable = compile(program.module.clone(), gpu_flags(flags));
+    const std::unique_ptr<Executable> executable = compile(program.module.clone(), chain_flags(flags));
     const GpuArrays arrays(*executable, program.arguments);
     arrays.run();
     for (int run = 0; run < 2; ++run) {

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "cuda/programs/on_gpu.h"
 #include "cuda/test_gpu/choice.h"
 #include "ir/elements.h"
 #include "random/program.h"
@@ -34,7 +35,12 @@ inline random::Program with_bound(random::Program program, int bound) {
   return program;
 }
 
-// That many kernels, one after another.
+// With these flags, no two of a chain's reductions share a kernel.
+inline Flags chain_flags(std::string_view more = {}) {
+  return gpu_flags(fmt::format("--xla_tpu_rwb_fusion=false {}", more));
+}
+
+// That many reductions, one after another.
 inline std::string chain_of(int kernels) {
   std::string hlo =
       "sum { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = add(a, b) }\n"
