@@ -50,7 +50,7 @@ def assert_has_options(text, words):
 
 
 def is_only_read(line):
-    """Checks a command that takes minutes, root, the network or a cluster, without running it."""
+    """Checks a command that takes minutes, root, the network, a GPU or a cluster, without running it."""
     words = [word for word in shlex.split(line, comments=True) if not re.match(r"[A-Z_]+=", word)]
     match words:
         case ["./dev", command, *_]:
@@ -63,6 +63,9 @@ def is_only_read(line):
             assert_has_options((ROOT / script).read_text(), options)
         case ["python", "-m", "stretto.demo", *options]:
             assert_has_options((ROOT / "python/stretto/demo/__main__.py").read_text(), options)
+        case ["stretto", command, *options] if "--stretto_device=cuda" in options:
+            usage = subprocess.check_output([sys.executable, "-m", "stretto", command, "--help"], text=True)
+            assert_has_options(usage, [word for word in options if "_" not in word])
         case _ if "calibrate" in words:
             usage = subprocess.check_output([sys.executable, "-m", "stretto", "calibrate", "--help"], text=True)
             assert_has_options(usage, [word for word in words[words.index("calibrate") :] if "_" not in word])
