@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 import measure
 import run
+from cases import find_cases
 
 SCHEDULERS = ["kList", "kDfs", "kPostOrder", "kDefault", "kBrkga"]
 
@@ -17,7 +18,7 @@ def main() -> None:
     options = parser.parse_args()
     jax.config.update("jax_platforms", "stretto,cpu")
     print(f"{'':24}" + "".join(f"{title:>12}" for title in [*SCHEDULERS, "XLA:CPU"]))
-    for name, file, function in run.find_cases(options.paths):
+    for name, file, function in find_cases(options.paths):
         if options.k not in name:
             continue
         program, arguments, _ = measure.load(str(file), function)

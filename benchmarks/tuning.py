@@ -15,6 +15,7 @@ import jax
 import measure
 import numpy as np
 import run
+from cases import find_cases
 
 UNTUNED = {"xla_gpu_autotune_level": 0}
 
@@ -74,7 +75,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=3, help="how long the two executables take turns")
     parser.add_argument("--compiles", type=int, default=5, help="pairs of compiles for the warm ratio")
     options = parser.parse_args()
-    cases = [case for case in run.find_cases(options.paths) if any(word in case[0] for word in options.k or [""])]
+    cases = [case for case in find_cases(options.paths) if any(word in case[0] for word in options.k or [""])]
     if not cases:
         parser.error("no case matches")
     measure.start_up("stretto")

@@ -4,8 +4,8 @@
 BUILD_PACKAGES=(ccache clang-19 cmake g++ libcli11-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev
   libucx-dev libzstd-dev lld-19 llvm-19-dev ninja-build nlohmann-json3-dev python3-venv zlib1g-dev)
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 git)
-TEST_PACKAGES=()
-if [[ $(uname -m) == x86_64 ]]; then TEST_PACKAGES=(g++-aarch64-linux-gnu qemu-user); fi
+TEST_PACKAGES=(liblapack3) # The double of cuSOLVER computes with it.
+if [[ $(uname -m) == x86_64 ]]; then TEST_PACKAGES+=(g++-aarch64-linux-gnu qemu-user); fi
 # For the test of the planner's page. Ubuntu has it only as a snap.
 if grep -qsx ID=debian /etc/os-release; then TEST_PACKAGES+=(chromium); fi
 
