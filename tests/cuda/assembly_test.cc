@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "base/files.h"
 #include "cuda/kernel_harness.h"
 #include "ir/hlo_parser.h"
 
@@ -39,15 +38,10 @@ TEST(Assembler, TakesEachKindOfKernelWithoutSpills) {
     }
     std::vector<NamedKernel> kernels;
     for (const KernelCode& code : codes) kernels.push_back({fmt::format("kernel_{}", kernels.size()), &code});
-    const std::string text = generate_ptx(kernels, target), path = testing::TempDir() + "stretto_kernels.ptx";
+    const std::string text = generate_ptx(kernels, target);
     // The emulator refuses what is approximate or could be contracted.
     EXPECT_EQ(ptx::Module(text).architecture(), target.architecture);
-    write_file(path, text);
-    const std::string command =
-        fmt::format("ptxas -v -arch=sm_{0} -o /dev/null '{1}' 2> '{1}.log'", target.architecture, path);
-    const int status = std::system(command.c_str());
-    const std::string log = read_file(path + ".log");
-    EXPECT_EQ(status, 0) << log;
+    const std::string log = assemble(text, target.architecture);
     EXPECT_THAT(log, testing::HasSubstr(" 0 bytes spill stores"));
     EXPECT_THAT(log, testing::Not(testing::ContainsRegex("[1-9][0-9]* bytes spill")));
   }

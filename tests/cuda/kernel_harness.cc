@@ -1,6 +1,12 @@
 #include "cuda/kernel_harness.h"
 
+#include <cstdlib>
+#include <filesystem>
+
+#include <unistd.h>
+
 #include "base/error.h"
+#include "base/files.h"
 #include "cuda/real_kernels.h"
 #include "cuda/tensor_core_oracle.h"
 #include "cuda/test_gpu/choice.h"
@@ -82,6 +88,7 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
     if (is_new) kernels.push_back({entry->second, &launch.code});
   }
   KernelRun run{.ptx = generate_ptx(kernels, target)};
+  if (std::getenv("STRETTO_TEST_ALL_PTX") != nullptr) assemble(run.ptx, target.architecture);
   const ptx::Module module(run.ptx);
   for (const KernelLaunch& launch : plan.launches) {
     std::vector<uint64_t> addresses;
@@ -106,6 +113,17 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
     run.results.emplace_back(fusion.shape.result(i), arrays[operands.size() + i].data());
   if (test_gpu::is_real()) run.results = results_on_gpu(fusion, plan, operands, target);
   return run;
+}
+
+std::string assemble(const std::string& ptx, int architecture) {
+  const std::string path = std::filesystem::temp_directory_path() / fmt::format("stretto_{}.ptx", getpid());
+  write_file(path, ptx);
+  const int status =
+      std::system(fmt::format("ptxas -v -arch=sm_{0} -o /dev/null '{1}' 2> '{1}.log'", architecture, path).c_str());
+  std::string log = read_file(path + ".log");
+  for (const std::string& file : {path, path + ".log"}) std::filesystem::remove(file);
+  if (status != 0) fail(ErrorCode::kInternal, "ptxas refuses the kernels: {}", log);
+  return log;
 }
 
 void fuse_for_gpu(Module& module) {

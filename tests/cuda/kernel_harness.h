@@ -19,6 +19,9 @@ struct KernelRun {
 KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const std::vector<Literal>& operands,
                       const Target& target = kExactTarget);
 
+// Returns what ptxas reports, and throws if it refuses. With STRETTO_TEST_ALL_PTX set, `run_kernels` calls it.
+std::string assemble(const std::string& ptx, int architecture);
+
 void fuse_for_gpu(Module& module);
 
 using FusionVisitor = std::function<void(const Instruction& fusion, const std::vector<Literal>& operands,

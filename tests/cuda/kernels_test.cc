@@ -1,15 +1,17 @@
 #include <gtest/gtest.h>
 
-#include "cuda/kernel_harness.h"
+#include "cuda/candidates.h"
 #include "random/program.h"
 
 namespace stretto::cuda {
 namespace {
 
-TEST(Kernels, RandomProgramsEqualTheInterpreter) {
-  for (int seed = 0; seed < 150; ++seed) {
+// Unlike the test of whole programs, this has their products on tensor cores.
+TEST(Kernels, OfRandomProgramsEqualTheInterpreter) {
+  for (int seed = 0; seed < 40; ++seed) {
     random::Program program = random::random_program(seed);
-    EXPECT_EQ(fault_of_kernels(std::move(program.module), program.arguments), "") << "seed " << seed;
+    CandidateSweep sweep{.mixtures = 1, .tries_each = false, .seed = static_cast<uint64_t>(seed)};
+    EXPECT_EQ(fault_of_candidates(std::move(program.module), program.arguments, sweep), "") << "seed " << seed;
   }
 }
 

@@ -213,7 +213,8 @@ TEST(Maps, MathFunctionsAndRandomBits) {
       body += fmt::format("  of_{0} = {0}({1})", name, is_binary ? "x, w" : "x");
       names += ", of_" + name;
     }
-    check(sweep, body + "  y = tuple(" + names + ")", {.may_be_special = true, .scale = type[1] == '3' ? 1 : 1e10});
+    check(sweep, fmt::format("{}  y = tuple({})", body, names),
+          {.may_be_special = true, .scale = type[1] == '3' ? 1 : 1e10});
   }
   check(sweep, "s = u64[2] parameter(0)  y = (u64[2], u32[1001]) rng-bit-generator(s), algorithm=rng_three_fry");
 }

@@ -234,7 +234,7 @@ void add_scatter(const NestPlanning& planning, const std::vector<int>& separate)
     return ways;
   };
   const std::string usual = atomic ? "atomics" : looped <= kMostLoopedUpdates ? "loop" : "sorted";
-  const std::string way = planning.knobs.choose("scatter", usual, options, std::identity());
+  const std::string way = planning.knobs.choose("scatter", usual, options, [](const std::string& it) { return it; });
   if (way == "atomics") return add_atomics(planning.launches, scatter, atomic.value());
   if (way == "sorted") return add_sorted(planning.launches, scatter, planning.knobs);
   add_map(planning, threads);

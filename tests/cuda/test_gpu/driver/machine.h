@@ -115,7 +115,7 @@ class Handles {
 };
 
 struct Machine {
-  Machine(std::mutex& mutex, Settings settings);
+  Machine(std::mutex& mutex, Settings chosen);
 
   // Of the current context.
   int gpu() const;
@@ -126,7 +126,7 @@ struct Machine {
 
   // It belongs to the current context.
   CUstream_st& own_stream(CUstream_st* handle) const;
-  void submit(CUstream_st* stream, Node node);
+  void submit(CUstream_st* handle, Node node);
   void finish(CUstream_st* stream);
   // Each spoils the capture that it refuses.
   static void refuse_in_capture(CUstream_st& stream);

@@ -65,7 +65,7 @@ class Scheduler {
   size_t open_queue(int gpu);
   void close_queue(size_t queue) { queues_[queue].is_open = false; }
 
-  void add(size_t queue, std::string name, Work work);
+  void add(size_t number, std::string name, Work work);
   std::shared_ptr<const Moment> mark(size_t queue);
   void wait_in(size_t queue, const std::shared_ptr<const Moment>& moment);
 
@@ -101,7 +101,7 @@ class Scheduler {
 
   void run_until(const Clock& goal);
   bool run_one(const Clock& goal);
-  bool try_first(size_t queue);
+  bool try_first(size_t number);
   void require_order(size_t queue, const Operation& operation) const;
   void learn(const Moment& moment);
 
