@@ -109,7 +109,7 @@ std::string describe_calibration(const Flags& flags) {
   const std::string root = calibration_root();
   if (root.empty()) return "none: neither HOME nor STRETTO_CALIBRATION_DIR is set";
   const bool is_gpu = uses_gpus(flags);
-  const std::string directory =
+  std::string directory =
       root + "/" +
       (is_gpu ? cuda::gpu_type(cuda::local_gpus()[0]->description()) : cpu::machine_type(target_machine(flags)));
   if (read_cluster_directory(directory)) return directory;
