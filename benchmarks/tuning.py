@@ -14,7 +14,6 @@ from typing import Any
 import jax
 import measure
 import numpy as np
-import run
 from cases import find_cases
 
 UNTUNED = {"xla_gpu_autotune_level": 0}
