@@ -22,14 +22,19 @@ constexpr const char* kModule = R"(
     sines = sine(single)  turned = transpose(half), dimensions={1,0}  ratios = divide(sines, turned)
     rows = reduce(ratios, zero), dimensions={1}, to_apply=add
     sums = cumulative(rows), dimensions={0}, to_apply=add
-    ROOT all = tuple(sums, wide, features)
+    long = bf16[8192,8192] parameter(5)  pixels = bf16[64,28,28,512] parameter(6)  taps = bf16[3,3,512,512] parameter(7)
+    leaves = dot(long, long), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+    maps = convolution(pixels, taps), window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f
+    rounded = reduce-precision(x), exponent_bits=8, mantissa_bits=10
+    tf32 = dot(rounded, rounded), lhs_contracting_dims={0}, rhs_contracting_dims={1}
+    ROOT all = tuple(sums, wide, features, leaves, maps, tf32)
   })";
 
 TEST(Assembler, TakesEachKindOfKernelWithoutSpills) {
   if (std::system("command -v ptxas > /dev/null") != 0) GTEST_SKIP() << "ptxas is not installed";
   Module module = parse_hlo(kModule);
   fuse_for_gpu(module);
-  for (const Target& target : {Target{80}, Target{90}}) {
+  for (const Target& target : {Target{.shared_bytes = 163 << 10}, Target{90, Subnormals::kFlush, 132, 227 << 10}}) {
     std::vector<KernelCode> codes;
     for (const auto& instruction : module.entry->instructions()) {
       if (!instruction->is(Opcode::kFusion)) continue;

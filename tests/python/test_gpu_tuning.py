@@ -59,7 +59,7 @@ def test_a_store_made_on_a_gpu_serves_it_and_a_machine_with_none(stretto, tmp_pa
         assert "tuned to stages=2 tile=32x64" in plan
         assert "grid 1x1x1, 128 threads" in plan
         other = f"--target=cuda:sm_{80 if architecture != 80 else 90}"
-        assert "no tuning result is stored" in stretto(*ahead, other, has_gpu=False, status=1)
+        assert "no tuning result is stored" in stretto(*ahead, other, has_gpu=False, status=2)
 
 
 def test_nothing_is_timed_ahead_of_time(stretto, tmp_path):
@@ -86,7 +86,7 @@ def test_calibration_is_stored_where_a_gpus_compiles_find_it(stretto, tmp_path):
     assert "is_gpu: true" in (folder / "cluster.txtpb").read_text()
     table = (folder / "gemms.txtpb").read_text()
     assert re.search(r'key: "sm_\d+', table)
-    assert table.count("flops:") == 3
+    assert len(re.findall(r'flops { key: "\S+" value: [1-9]', table)) == 3
     stretto("compile", "a.hlo")
     (folder / "gemms.txtpb").write_text("entries {")
-    assert "Run `stretto calibrate` again" in stretto("compile", "a.hlo", status=1)
+    assert "Run `stretto calibrate` again" in stretto("compile", "a.hlo", status=2)

@@ -2,11 +2,14 @@
 
 #include <bit>
 
+#include "cuda/codegen/launch_list.h"
 #include "cuda/codegen/scalar_function.h"
 #include "numerics/sum_order.h"
 
 namespace stretto::cuda {
 namespace {
+
+constexpr int64_t kJoinedBytes = 256;
 
 int64_t bytes_of(const llvm::Type* type) { return type->getScalarSizeInBits() / 8; }
 
@@ -25,6 +28,18 @@ std::pair<Int, Int> leaf_of(const TermTree& tree, Int leaf) {
 }
 
 }  // namespace
+
+void count_through(Int first, Int end, int64_t step, const std::function<void(Int)>& body) {
+  GpuEmitter& e = *first.e;
+  if (e.getInt1(true) == e.CreateICmpEQ((first + step).value, end.value)) return body(first);
+  const Cells counter(e, {first.value});
+  repeat(e, [&] {
+    const Int now = first.with(counter.load()[0]);
+    body(now);
+    counter.store({(now + step).value});
+    return e.CreateICmpNE((now + step).value, end.value);
+  });
+}
 
 Values load_adjacent(GpuEmitter& e, llvm::Type* type, Value* address, int64_t count) {
   if (count == 1) return {e.CreateLoad(type, address)};
@@ -79,22 +94,25 @@ Values sum_subtree(const MatrixProduct& product, Int part, int64_t parts, const 
   if (leaves == 1) return sums_of(part.constant(0));
 
   std::optional<Cells> sums;
-  e.loop(e.int64(0), e.int64(leaves), 1, [&](Value* leaf) {
-    const Values own = sums_of(part.with(e.CreateTrunc(leaf, part.value->getType())));
+  count_through(part.constant(0), part.constant(leaves), 1, [&](Int leaf) {
+    const Values own = sums_of(leaf);
     sums.emplace(e, own);
     auto* level_type = llvm::ArrayType::get(type, own.size());
     Value* waiting = e.stack_slot(llvm::ArrayType::get(level_type, std::countr_zero<uint64_t>(leaves)));
     llvm::cast<llvm::AllocaInst>(waiting)->setAlignment(llvm::Align(kArrayAlignment));
-    Value* joins = e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, e.CreateNot(leaf), e.getTrue());
-    const auto join = [&](Value* level) {
-      Values totals = load_adjacent(e, type, e.CreateGEP(level_type, waiting, level), std::ssize(own));
-      const Values later = sums->load();
-      for (size_t i = 0; i < totals.size(); ++i) totals[i] = add_sums(e, tree, totals[i], later[i]);
-      sums->store(totals);
-    };
-    e.loop(e.int64(0), joins, 1, join, true);
-    e.when(e.is_below(leaf, leaves - 1),
-           [&] { store_adjacent(e, sums->load(), e.CreateGEP(level_type, waiting, joins)); });
+    Value* joins = leaf.with(e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, (leaf + 1).value, e.getTrue())).wide();
+    // In a single loop, the assembler would load all the waiting sums at once, and spill to make room.
+    const int64_t share = std::min(std::ssize(own), kJoinedBytes / bytes_of(type));
+    for (int64_t first = 0; first < own.size(); first += share) {
+      const auto join = [&](Value* level) {
+        const Values earlier = load_adjacent(e, type, e.CreateGEP(level_type, waiting, {level, e.int64(first)}), share);
+        Values totals = sums->load();
+        for (int64_t i = 0; i < share; ++i) totals[first + i] = add_sums(e, tree, earlier[i], totals[first + i]);
+        sums->store(totals);
+      };
+      e.loop(e.int64(0), joins, 1, join, true);
+    }
+    e.when(leaf < leaves - 1, [&] { store_adjacent(e, sums->load(), e.CreateGEP(level_type, waiting, joins)); });
   });
   return sums->load();
 }

@@ -9,6 +9,10 @@ namespace stretto::cuda {
 
 using Values = std::vector<Value*>;
 
+// From `first`, until it reaches `end` exactly, and at least once. Unlike the emitter's loops it counts in the width of
+// `first`, since these kernels have no register to spare.
+void count_through(Int first, Int end, int64_t step, const std::function<void(Int)>& body);
+
 // Adjacent elements, in as few accesses as there can be. The address is aligned to all of them, or to 16 bytes. There
 // may be several only if they have 32 bits or more.
 Values load_adjacent(GpuEmitter& e, llvm::Type* type, Value* address, int64_t count);

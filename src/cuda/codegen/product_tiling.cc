@@ -8,17 +8,18 @@
 namespace stretto::cuda {
 namespace {
 
-// Lines, then patch.
+// Lines, then patch. Of two with the same lines, the second is for when the first needs too many registers.
 constexpr Tiling kTensorTiles[] = {
-    {{128, 256}, {64, 64}}, {{256, 128}, {64, 64}}, {{128, 128}, {64, 64}}, {{256, 64}, {64, 64}},
-    {{128, 64}, {64, 32}},  {{64, 128}, {32, 64}},  {{64, 64}, {32, 32}},   {{32, 64}, {16, 32}},
-    {{64, 32}, {32, 16}},   {{32, 32}, {16, 16}},   {{16, 64}, {16, 16}},   {{64, 16}, {16, 16}},
-    {{16, 32}, {16, 16}},   {{32, 16}, {16, 16}},   {{16, 16}, {16, 16}},
+    {{128, 256}, {64, 64}}, {{256, 128}, {64, 64}}, {{128, 128}, {64, 64}}, {{128, 128}, {64, 32}},
+    {{256, 64}, {64, 64}},  {{128, 64}, {64, 32}},  {{64, 128}, {32, 64}},  {{64, 64}, {32, 32}},
+    {{32, 64}, {16, 32}},   {{64, 32}, {32, 16}},   {{32, 32}, {16, 16}},   {{16, 64}, {16, 16}},
+    {{64, 16}, {16, 16}},   {{16, 32}, {16, 16}},   {{32, 16}, {16, 16}},   {{16, 16}, {16, 16}},
 };
 constexpr Tiling kChainedTiles[] = {
-    {{128, 128}, {8, 16}}, {{128, 64}, {8, 8}}, {{64, 128}, {8, 8}}, {{64, 64}, {4, 8}}, {{128, 32}, {8, 4}},
-    {{32, 128}, {4, 8}},   {{32, 64}, {4, 4}},  {{32, 32}, {2, 4}},  {{16, 16}, {2, 2}}, {{16, 128}, {4, 4}},
-    {{128, 16}, {4, 4}},   {{4, 128}, {4, 1}},  {{128, 4}, {1, 4}},  {{1, 128}, {1, 1}}, {{128, 1}, {1, 1}},
+    {{128, 128}, {8, 16}}, {{128, 128}, {8, 8}}, {{128, 64}, {8, 8}}, {{64, 128}, {8, 8}},
+    {{64, 64}, {4, 8}},    {{128, 32}, {8, 4}},  {{32, 128}, {4, 8}}, {{32, 64}, {4, 4}},
+    {{32, 32}, {2, 4}},    {{16, 16}, {2, 2}},   {{16, 128}, {4, 4}}, {{128, 16}, {4, 4}},
+    {{4, 128}, {4, 1}},    {{128, 4}, {1, 4}},   {{1, 128}, {1, 1}},  {{128, 1}, {1, 1}},
 };
 
 constexpr int64_t kMostRegisters = 255, kRegisterFile = 65536, kMostResidentThreads = 1536;
@@ -27,7 +28,7 @@ constexpr int64_t kMostPartialSums = 1 << 24;
 
 // The model counts cycles of one multiprocessor, at round figures that suit an A100 and an H100.
 constexpr double kLaunchCycles = 4000, kMemoryLatency = 700, kBarrierCycles = 50;
-constexpr double kCacheBytesPerCycle = 32;
+constexpr double kCacheBytesPerCycle = 28;
 constexpr double kSchedulers = 4;
 
 int64_t power_of_two_above(int64_t value) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(value)); }
@@ -45,13 +46,19 @@ int64_t factor_registers(const MatrixProduct& product, const Tiling& tiling) {
 
 // It errs high, so that what fits does not spill.
 int64_t registers_of(const MatrixProduct& product, const Tiling& tiling) {
-  int64_t count = 32 + sum_registers(product, tiling) + 2 * factor_registers(product, tiling);
+  // Factors are held for two slices, and in TF32 also once rounded.
+  const bool rounds = product.is_for_tensor_cores && product.operand_type == ElementType::kF32;
+  int64_t count = 32 + sum_registers(product, tiling) + (rounds ? 3 : 2) * factor_registers(product, tiling);
   for (int side : {0, 1}) {
     const Matrix& matrix = product.operands[side];
     const Panel panel(product, tiling, side);
-    if (!panel.is_copied_async()) count += 2 * panel.copies();
-    if (!matrix.lines.is_linear() || !matrix.edges.empty())
-      count += std::ssize(panel.line_offsets) * (1 + std::ssize(matrix.edges)) * product.index_bits() / 32;
+    // The assembler works out the addresses of many copies at once.
+    count += 2 * (panel.is_copied_async() ? std::max<int64_t>(panel.copies() - 8, 0) : panel.copies());
+    const auto places = [&](const Axis& axis, const Dims& offsets) {
+      return axis.is_linear() && matrix.edges.empty() ? 0 : std::ssize(offsets) * (1 + std::ssize(matrix.edges));
+    };
+    count += 2 * std::max(places(matrix.lines, panel.line_offsets), places(matrix.terms, panel.term_offsets)) *
+             product.index_bits() / 32;
   }
   return count;
 }
@@ -185,6 +192,7 @@ class Chooser {
       };
       const auto is_thin = [&](int side) { return tiling.lines[side] < 16 && product_.lines[side] > 16; };
       if (overhangs(0) || overhangs(1) || is_thin(0) || is_thin(1)) continue;
+      if (!options.empty() && options.back().lines == tiling.lines) continue;
       tiling.step = step_for(product_, tiling);
       std::vector<Tiling> forms = depths(tiling, kUsualStages);
       // Two stages leave a copy too little time.

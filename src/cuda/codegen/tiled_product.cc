@@ -91,10 +91,10 @@ class TileEmitter {
     const Cells stages(e_, {word(0).value, word(ahead * stage_bytes()).value});
     // The barrier comes before a step's last slice, whose factors are then in registers. So the next step's first can
     // be loaded behind its multiplies, and its copies can go to this step's stage.
-    const auto take_step = [&](Value* number) {
+    const auto take_step = [&](Int copied_term) {
       const Int stage{&e_, stages.load()[0]}, vacant{&e_, stages.load()[1]};
       const Int next = choose(stage < (tiling_.stages - 1) * stage_bytes(), stage + stage_bytes(), word(0));
-      const PanelCopier::Step copied{vacant, start + (index(number) + ahead) * step, first, length};
+      const PanelCopier::Step copied{vacant, copied_term, first, length};
       const int64_t shares = ahead > 1 ? std::min(slices - 1, kMostCopyShares) : 1;
       Values own = sums.load(), current = factors.load();
       for (int64_t slice = 0; slice < slices; ++slice) {
@@ -113,7 +113,8 @@ class TileEmitter {
       factors.store(current);
       stages.store({next.value, stage.value});
     };
-    e_.loop(e_.int64(0), steps.wide(), 1, take_step, true);
+    e_.when(length.constant(0) < length,
+            [&] { count_through(start + ahead * step, start + (steps + ahead) * step, step, take_step); });
     await_copies(0);
     return sums.load();
   }
