@@ -1,5 +1,6 @@
 #include "passes/fuse.h"
 
+#include "passes/features_last.h"
 #include "passes/fuse_epilogues.h"
 #include "passes/fuse_loops.h"
 #include "passes/fuse_routines.h"
@@ -27,6 +28,7 @@ void fuse(Computation& entry, const std::function<bool(const Instruction&)>& has
   });
   for_each_sequence(entry, [&](Computation& computation) {
     separate_fills(computation);
+    if (notes.limits.has_epilogues && notes.limits.fuses_dots) store_features_last(computation);
     fuse_routines(computation, has_routine, notes.limits.has_epilogues);
     if (notes.limits.has_epilogues) absorb_conversions(computation);
     fuse_loops(computation, notes.limits);

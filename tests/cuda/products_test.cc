@@ -252,7 +252,7 @@ TEST(Convolutions, EachCandidate) {
   const char* same = "window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f";
   EXPECT_THAT(check_each(convolution("f32", "2,9,8,3", "3,3,3,68", same)), IsSupersetOf({"tile=128x64", "tile=16x16"}));
   EXPECT_THAT(check_each(convolution("bf16", "2,9,8,8", "3,3,8,72", same)),
-              IsSupersetOf({"tile=128x128", "tile=256x128"}));
+              IsSupersetOf({"tile=128x128", "tile=16x16"}));
 }
 
 TEST(Convolutions, EachKindOfWindow) {
@@ -273,6 +273,34 @@ TEST(Convolutions, EachKindOfWindow) {
          }) {
       check_some(body);
     }
+  }
+}
+
+// Small whole numbers have exact sums, so the program that copies its operands can be compared with the one given.
+TEST(Convolutions, OnTensorCoresAreGivenTheirFeaturesLast) {
+  const std::string window = "window={size=3x2 pad=1_1x0_1}, dim_labels=";
+  for (const std::string& body : {
+           convolution("bf16", "2,16,5,7", "24,16,3,2", (window + "bf01_oi01->bf01").c_str()),
+           "p = bf16[2,16,7,5] parameter(0)  x = transpose(p), dimensions={0,3,2,1}  w = bf16[3,2,16,8] parameter(1)\n"
+           "z = convolution(x, w), " +
+               window + "b01f_01io->b01f",
+       }) {
+    Program program{module_of(body), arguments_for(module_of(body))};
+    for (const Literal& argument : program.arguments) {
+      for (int64_t i = 0; i < argument.shape().elements(); ++i)
+        set_element_value(argument, i, static_cast<double>(i * i % 11 % 3 - 1));
+    }
+    const Literal expected = random::expected_results(program)[0];
+    fuse_for_gpu(program.module);
+    const auto has_whole_runs = [](const Instruction& fusion, const auto&, const auto&) {
+      if (fusion.name != "convolution") return;
+      const Matrix input = matrices_of(routine_operation(fusion.body()))->operands[0];
+      EXPECT_EQ(input.run_along(input.terms, 8), 8);
+    };
+    const Literal actual = for_each_fusion(*program.module.entry, program.arguments, has_whole_runs)[0];
+    EXPECT_EQ(random::difference(expected, actual), "") << body;
+    EXPECT_EQ(program.module.entry->results[0]->name, "convolution");
+    check_some(body);
   }
 }
 
