@@ -31,7 +31,8 @@ function(stretto_sanitize_library name)
   endif()
   if(name STREQUAL base)
     # Tracing the comparisons of an edit distance would take most of the flag fuzzer's time.
-    set_source_files_properties(text.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
+    set_source_files_properties(text.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link
+                                SKIP_PRECOMPILE_HEADERS ON)
   endif()
   # These take a third of the time of each file.
   target_precompile_headers(stretto_${name} PRIVATE <algorithm> <cmath> <functional> <map> <memory> <mutex> <numeric>

@@ -77,8 +77,14 @@ std::string_view nearest_flag(std::string_view name) {
 
 void warn_if_misspelt(std::string_view name, std::string_view source) {
   constexpr size_t kMostSlips = 2;
-  const std::string_view nearest = nearest_flag(name);
-  if (edit_distance(without_dashes(name), nearest) > kMostSlips) return;
+  const std::string_view word = without_dashes(name);
+  std::vector<std::string_view> names;
+  for (const FlagInfo& info : flag_table()) {
+    if (info.name.size() + kMostSlips >= word.size() && word.size() + kMostSlips >= info.name.size())
+      names.push_back(info.name);
+  }
+  const std::string_view nearest = nearest_word(word, names);
+  if (names.empty() || edit_distance(word, nearest) > kMostSlips) return;
   warn("{}: unknown flag {}; did you mean --{}?", source, name, nearest);
 }
 

@@ -2,11 +2,10 @@
 
 #include <cmath>
 
-#include <protozero/pbf_reader.hpp>
-
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/protobuf_reader.h"
 #include "base/text_proto.h"
 
 namespace stretto {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/input_limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/text_proto.h"
@@ -20,6 +21,11 @@ bool is_rate(double rate) { return rate >= 1e-3 && rate <= 1e30; }
 
 int64_t positive(const TextProto& field) {
   if (field.integer() <= 0) field.reject(fmt::format("{} must be positive, not {}", field.name, field.text));
+  return field.integer();
+}
+
+int64_t device_count(const TextProto& field) {
+  if (positive(field) > limits::kDevices.most) field.reject(limits::kDevices.complaint());
   return field.integer();
 }
 
@@ -84,8 +90,8 @@ void read_groups(const TextProto& instruction, CollectiveRow& row) {
   const TextProto* iota = instruction.find("iota_collective_device_list");
   if (iota == nullptr) iota = list->find("iota_replica_group_list");
   if (iota != nullptr) {
-    row.group_count = positive(iota->at("num_replica_groups"));
-    row.group_size = positive(iota->at("num_devices_per_group"));
+    row.group_count = device_count(iota->at("num_replica_groups"));
+    row.group_size = device_count(iota->at("num_devices_per_group"));
     const auto order = iota->all("iota_transpose_perm");
     row.is_strided = !order.empty() && order.back()->integer() != std::ssize(order) - 1;
     return;

@@ -3,9 +3,8 @@
 #include <set>
 #include <utility>
 
-#include <protozero/pbf_reader.hpp>
-
 #include "base/error.h"
+#include "base/protobuf_reader.h"
 #include "base/text.h"
 #include "import/rules.h"
 #include "ir/hlo/devices.h"

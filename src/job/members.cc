@@ -1,5 +1,6 @@
 #include "job/members.h"
 
+#include <climits>
 #include <map>
 
 #include <sched.h>
@@ -87,6 +88,18 @@ void add_cores(TextProto& record) {
   record.add_integer("cores", CPU_COUNT(&set));
 }
 
+int64_t integer_between(const TextProto& record, std::string_view name, int64_t least, int64_t most) {
+  const int64_t value = record.integer_of(name);
+  if (value < least || value > most)
+    record.reject(fmt::format("{} must be from {} to {}, not {}", name, least, most, value));
+  return value;
+}
+
+template <typename Enum>
+Enum choice_of(const TextProto& record, std::string_view name, Enum last) {
+  return static_cast<Enum>(integer_between(record, name, 0, static_cast<int64_t>(last)));
+}
+
 std::string core_key(const TextProto& record) { return record.string_of("boot_id") + record.string_of("core_set"); }
 
 }  // namespace
@@ -126,22 +139,23 @@ std::vector<Member> read_members(std::span<const TextProto> records) {
   }
   std::vector<Member> members;
   for (const TextProto& record : records) {
-    int64_t threads = record.integer_of("threads");
+    int64_t threads = integer_between(record, "threads", 1, INT_MAX);
     if (const int64_t cores = record.integer_of("cores")) {
       threads = std::clamp<int64_t>(cores / on_cores[core_key(record)], 1, threads);
     }
     const std::string boot = record.string_of("boot_id");
-    members.push_back({.host = record.string_of("host"),
-                       .devices = record.integer_of("devices"),
-                       .interface = {record.string_of("interface"), record.string_of("address"),
-                                     record.integer_of("is_loopback") != 0},
-                       .machine = {static_cast<cpu::Isa>(record.integer_of("isa")), static_cast<int>(threads),
-                                   record.integer_of("l1_bytes"), record.integer_of("l2_bytes"),
-                                   static_cast<cpu::Bf16Unit>(record.integer_of("bf16_unit"))},
-                       .memory_bytes = std::min(record.integer_of("memory_limit"),
-                                                record.integer_of("machine_memory") / on_machine[boot]),
-                       .boot_id = boot,
-                       .measures = record.integer_of("measures") != 0});
+    members.push_back(
+        {.host = record.string_of("host"),
+         .devices = integer_between(record, "devices", 1, limits::kDevices.most),
+         .interface = {record.string_of("interface"), record.string_of("address"),
+                       record.integer_of("is_loopback") != 0},
+         .machine = {choice_of(record, "isa", cpu::Isa::kNeon), static_cast<int>(threads),
+                     integer_between(record, "l1_bytes", 1, INT_MAX), integer_between(record, "l2_bytes", 1, INT_MAX),
+                     choice_of(record, "bf16_unit", cpu::Bf16Unit::kAmx)},
+         .memory_bytes = std::min(integer_between(record, "memory_limit", 0, INT64_MAX),
+                                  integer_between(record, "machine_memory", 0, INT64_MAX) / on_machine[boot]),
+         .boot_id = boot,
+         .measures = record.integer_of("measures") != 0});
   }
   return members;
 }

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <protozero/pbf_reader.hpp>
-
 #include "base/error.h"
+#include "base/protobuf_reader.h"
 #include "pjrt/debug_options.h"
 
 namespace stretto::pjrt {

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
+#include "base/protobuf_reader.h"
 #include "import/gspmd.h"
 #include "import/import.h"
 #include "ir/builder.h"

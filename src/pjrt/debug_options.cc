@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <protozero/pbf_reader.hpp>
+#include "base/protobuf_reader.h"
 
 namespace stretto::pjrt {
 namespace {

@@ -1,10 +1,10 @@
 #include "pjrt/device_options.h"
 
-#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/protobuf_reader.h"
 
 namespace stretto::pjrt {
 namespace {

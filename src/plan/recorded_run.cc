@@ -2,10 +2,9 @@
 
 #include <map>
 
-#include <protozero/pbf_reader.hpp>
-
 #include "base/error.h"
 #include "base/files.h"
+#include "base/protobuf_reader.h"
 #include "runtime/gpu_lines.h"
 #include "runtime/trace.h"
 #include "runtime/xspace_fields.h"

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
 #include "base/error.h"
 #include "base/input_limits.h"
 #include "base/integers.h"
 #include "base/log.h"
+#include "base/protobuf_reader.h"
 #include "base/text.h"
 
 namespace stretto::tune {

@@ -2,18 +2,44 @@
 #include <cstring>
 
 #include <elf.h>
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
-#include "base/error.h"
-#include "compiler/serialise.h"
 #include "cpu/object_loader.h"
 #include "fuzz/targets.h"
 
 namespace stretto::fuzz {
 namespace {
 
-using testing::HasSubstr;
-using testing::ThrowsMessage;
+// `text`, with another value for the first field of that name.
+std::string with_field(std::string text, const std::string& name, std::string_view value) {
+  const size_t start = text.find(name + ": ") + name.size() + 2;
+  return text.replace(start, text.find_first_of(" \n", start) - start, value);
+}
+
+TEST(Findings, AFieldOfTheWrongWireTypeDoesNotAbort) {
+  for (const std::string_view field : {"\x38\x01", "\x18\x01"}) {  // Numbers, where messages belong.
+    EXPECT_FALSE(run_protos("\5" + std::string(field)));
+  }
+}
+
+TEST(Findings, ATableCannotHaveMoreDevicesThanAProgram) {
+  const std::string table = protos_seeds()[3];
+  EXPECT_TRUE(run_protos(with_field(table, "num_devices_per_group", "64")));
+  EXPECT_FALSE(run_protos(with_field(table, "num_devices_per_group", "9223372036854775807")));
+}
+
+TEST(Findings, APeerMustDescribeAPossibleMachine) {
+  const std::string record = network_seeds()[0];
+  EXPECT_TRUE(run_network(with_field(record, "devices", "3")));
+  for (const char* name : {"devices", "threads", "isa", "bf16_unit", "l1_bytes", "l2_bytes", "memory_limit"}) {
+    EXPECT_FALSE(run_network(with_field(record, name, "-1"))) << name;
+  }
+}
+
+TEST(Findings, ACustomCallMayHaveANameLikeOneOfThePartitioner) {
+  EXPECT_TRUE(
+      run_hlo(R"(main { x = f32[2] parameter(0)  y = f32[3] custom-call(x), custom_call_target="SPMDShape" })"));
+}
 
 #if defined(__x86_64__)
 // The stored object, after `change` to each entry of its sections of that type.

@@ -86,7 +86,7 @@ class Process final : public Transport, public comm::RunListener {
  private:
   static const comm::Wiring& wiring() {
     static const Module module = parse_hlo(kProgram);
-    static const comm::Wiring only(module, {{0, 1}, {0, 1}}, 0, 1, comm::Shaping::of({}), comm::Cargo::kData);
+    static const comm::Wiring only(module, {{0, 1}, {0, 1}}, 0, 1, comm::Shaping::of({}), Cargo::kData);
     return only;
   }
 

@@ -84,7 +84,7 @@ bool run_flags(std::string_view input) {
     would_end_jaxlib(input);
     Flags flags;
     parse_flags(flags, file_holding(input), "input",
-                input.size() % 2 == 0 ? UnknownFlags::kSkip : UnknownFlags::kReject);
+                input.size() % 8 == 0 ? UnknownFlags::kReject : UnknownFlags::kSkip);
     must_succeed([&] {
       Flags again;
       parse_flags(again, join(changed_flags(flags, 0), " "), "output", UnknownFlags::kReject);

@@ -46,8 +46,10 @@ std::vector<TextProto> Rendezvous::exchange(const std::function<void(TextProto&)
   std::vector<TextProto> records = parse_text_proto(all, "the job's start-up records").fields;
   for (size_t process = 0; process < records.size(); ++process) {
     if (const TextProto* error = records[process].find("error")) {
-      fail(static_cast<ErrorCode>(records[process].integer_of("error_code")), "process {} cannot join the job: {}",
-           process, error->string());
+      const int64_t code = records[process].integer_of("error_code");
+      const bool is_code = code > 0 && code <= static_cast<int>(ErrorCode::kUnavailable);  // 0 would mean success.
+      fail(is_code ? static_cast<ErrorCode>(code) : ErrorCode::kUnknown, "process {} cannot join the job: {}", process,
+           error->string());
     }
   }
   if (std::ssize(records) != process_count_) {

@@ -66,7 +66,7 @@ Dims read_aliased_operands(const Line& line) {
 Leaves append_custom_call(Builder& builder, const Line& line) {
   CustomCall call{line.fields.get("custom_call_target").quoted()};
   Builder::Values operands = values_of(builder, line.operands);
-  const bool changes_view = call.target.starts_with("SPMD") && call.target.ends_with("Shape");
+  const bool changes_view = call.target == "SPMDFullToShardShape" || call.target == "SPMDShardToFullShape";
   if (changes_view && line.written && leaves_of(line.written->shape) != shapes_of(operands)) {
     fail(ErrorCode::kUnimplemented,
          "expected manual(...) in place of {}, or the module as XLA has it after partitioning", call.target);
