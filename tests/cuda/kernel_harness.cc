@@ -111,7 +111,7 @@ KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const s
   }
   for (int i = 0; i < fusion.shape.result_count(); ++i)
     run.results.emplace_back(fusion.shape.result(i), arrays[operands.size() + i].data());
-  if (test_gpu::is_real()) run.results = results_on_gpu(fusion, plan, operands, target);
+  if (test_gpu::is_real() && !exceeds_real_gpu(plan)) run.results = results_on_gpu(fusion, plan, operands, target);
   return run;
 }
 

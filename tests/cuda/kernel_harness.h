@@ -15,7 +15,7 @@ struct KernelRun {
 };
 
 // Throws on any fault that the emulator finds, and if an operand is changed. Where tests use a real GPU, the kernels
-// run there too, and the results are the GPU's.
+// run there too if they fit, and the results are the GPU's.
 KernelRun run_kernels(const Instruction& fusion, const FusionPlan& plan, const std::vector<Literal>& operands,
                       const Target& target = kExactTarget);
 

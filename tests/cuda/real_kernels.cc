@@ -1,8 +1,15 @@
 #include "cuda/real_kernels.h"
 
 #include "cuda/kernel_set.h"
+#include "cuda/test_gpu/choice.h"
 
 namespace stretto::cuda {
+
+bool exceeds_real_gpu(const FusionPlan& plan) {
+  return test_gpu::is_real() && std::ranges::any_of(plan.launches, [](const KernelLaunch& launch) {
+           return launch.dynamic_shared_bytes > local_gpus()[0]->description().shared_bytes;
+         });
+}
 
 std::vector<Literal> results_on_gpu(const Instruction& fusion, const FusionPlan& plan,
                                     const std::vector<Literal>& operands, Target target) {
