@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "cuda/candidates.h"
+#include "ir/elements.h"
 #include "ir/hlo_parser.h"
 #include "random/arrays.h"
 
@@ -92,6 +93,18 @@ TEST(Maps, EachCandidate) {
         "collapsed_slice_dims={0}, start_index_map={0}, index_vector_dim=1, slice_sizes={1,48}",
         {.index_limit = 9});
   EXPECT_THAT(sweep.tried, IsSupersetOf({"width=1", "width=8", "runs=4", "threads=512"}));
+}
+
+// NVIDIA's assembler gets these wrong if they use PTX's neg, which the emulator therefore refuses.
+TEST(Maps, NegateIntegers) {
+  for (const char* type : {"s8", "s16", "s32", "s64"}) {
+    Module module = module_of(fmt::format(R"(x = {0}[40] parameter(0)  y = {0}[40] parameter(1)
+        a = abs(x)  m = maximum(a, y)  n = negate(x)  w = s64[40] convert(n)  all = tuple(m, w))",
+                                          type));
+    const std::vector<Literal> arguments = arguments_of(module, {});
+    set_element_bits(arguments[0], 0, uint64_t{1} << (bit_width(arguments[0].shape().type) - 1));
+    EXPECT_EQ(fault_of_kernels(std::move(module), arguments), "") << type;
+  }
 }
 
 TEST(Maps, AConcatenationIsOneLaunch) {

@@ -43,6 +43,23 @@ std::unique_ptr<llvm::TargetMachine> target_machine(const Target& target) {
                                     std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
+// NVIDIA's assembler gets an integer's negation wrong, as CUDA 13.0's shows. In 16 bits, -(-32768) is widened and
+// compared as 32768. On sm_90 and sm_100, max(max(x, -x), y) becomes max(x, y). It takes ~x + 1 as written. LLVM makes
+// negations up to its last pass, so they are replaced in the text.
+std::string without_integer_negations(llvm::StringRef ptx) {
+  constexpr llvm::StringRef kNegation = "\tneg.s";
+  std::string text;
+  for (size_t at = 0; (at = ptx.find(kNegation)) != llvm::StringRef::npos;) {
+    const auto [instruction, rest] = ptx.substr(at + kNegation.size()).split(';');
+    const std::string bits = instruction.take_front(2).str(), operands = instruction.drop_front(2).trim().str();
+    text += ptx.take_front(at);
+    text += fmt::format("\tnot.b{0} \t{1};\n\tadd.s{0} \t{2}, {2}, 1;", bits, operands,
+                        operands.substr(0, operands.find(',')));
+    ptx = rest;
+  }
+  return text += ptx;
+}
+
 }  // namespace
 
 std::string generate_ptx(std::span<const NamedKernel> kernels, const Target& target) {
@@ -76,7 +93,7 @@ std::string generate_ptx(std::span<const NamedKernel> kernels, const Target& tar
     STRETTO_CHECK(!machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile));
     passes.run(module);
   }
-  return std::string(text);
+  return without_integer_negations(text);
 }
 
 }  // namespace stretto::cuda

@@ -66,7 +66,7 @@ bool decode_integer(Instruction& instruction, std::string_view name, Type type) 
   const bool adds = name == "mad";
   if (name == "add") return STRETTO_LANES(a + b);
   if (name == "sub") return STRETTO_LANES(a - b);
-  if (name == "neg") return STRETTO_LANES(-a);
+  if (name == "neg") fail(ErrorCode::kInvalidArgument, "NVIDIA's assembler may get '{}' wrong", instruction.text);
   if (name == "abs") return STRETTO_LANES(width(a) < 0 ? -a : a);
   if (name == "min") return STRETTO_LANES(width.rank(a) < width.rank(b) ? a : b);
   if (name == "max") return STRETTO_LANES(width.rank(a) > width.rank(b) ? a : b);
@@ -94,13 +94,14 @@ bool decode_real(Instruction& instruction, std::string_view name) {
     return value;
   };
   const auto in = [=](uint64_t bits) { return mode(from_bits<T>(bits)); };
-  if (name == "neg") return STRETTO_LANES(to_bits(-in(a)));
-  if (name == "abs") return STRETTO_LANES(to_bits(std::abs(in(a))));
   if (name == "copysign") return STRETTO_LANES(to_bits(std::copysign(in(b), in(a))));
   // A GPU's arithmetic has one f32 NaN, with every bit of its payload set.
   const auto out = [=](T value) -> uint64_t {
     return sizeof(T) == 4 && std::isnan(value) ? INT32_MAX : to_bits(mode(value));
   };
+  // These are arithmetic too, and do not set a NaN's sign.
+  if (name == "neg") return STRETTO_LANES(out(std::isnan(in(a)) ? in(a) : -in(a)));
+  if (name == "abs") return STRETTO_LANES(out(std::isnan(in(a)) ? in(a) : std::abs(in(a))));
   if (name == "min" || name == "max") return STRETTO_LANES(out(extreme(in(a), in(b), is_maximum, keeps_nan)));
   if (!instruction.has("rn") || instruction.has("sat")) {
     fail(ErrorCode::kInvalidArgument, "'{}' is approximate, or may be contracted: it needs .rn", instruction.text);
@@ -137,6 +138,8 @@ bool decode_comparison(Instruction& instruction, Type type) {
     };
     return STRETTO_LANES((outcome_of(in(a), in(b)) & test) != 0);
   }
+  // It would flush f16's subnormals, which are always kept.
+  if (instruction.has("ftz")) return false;
   if (type.kind == 'f' || type.kind == 'h')
     return STRETTO_LANES((outcome_of(value_of(a, type), value_of(b, type)) & test) != 0);
   const Width width(type);

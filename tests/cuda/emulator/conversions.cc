@@ -1,6 +1,7 @@
 // mov, cvt and cvta.
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "cuda/emulator/warp.h"
 #include "ir/float_format.h"
@@ -17,10 +18,17 @@ uint64_t bits_of(Number value, Type type) {
   return type.bits == 32 ? to_bits(static_cast<float>(value)) : to_bits(static_cast<double>(value));
 }
 
-// Both of these saturate.
+// Only between f32 and f64 does a NaN keep its sign and payload.
+std::optional<uint64_t> converted_nan(Type to, Type from) {
+  const bool is_wide = to.bits == 64 || from.bits == 64;
+  const uint64_t top_bit = uint64_t{1} << (to.bits - 1);
+  if (!is_real(to)) return is_wide ? top_bit : 0;
+  return is_wide && to.bits > 16 ? std::nullopt : std::optional(top_bit - 1);
+}
+
+// It saturates.
 uint64_t integer_of(double value, Type type) {
   const bool is_signed = type.kind == 's';
-  if (std::isnan(value)) return type.bits == 64 ? uint64_t{1} << 63 : 0;
   const double half_range = static_cast<double>(uint64_t{1} << (type.bits - 1));
   if (value >= (is_signed ? half_range : 2 * half_range)) return ~uint64_t{0} >> (64 - type.bits + is_signed);
   if (!is_signed) return static_cast<uint64_t>(std::max(value, 0.0));
@@ -53,8 +61,9 @@ bool decode_cvt(Instruction& instruction) {
   if (instruction.has("rmi")) whole = std::floor;
   if (instruction.has("rpi")) whole = std::ceil;
   const bool flushes = instruction.has("ftz"), is_pair = instruction.operands.size() == 3;
-  const auto convert = [=](uint64_t bits) {
+  const auto convert = [=, nan = converted_nan(to, from)](uint64_t bits) {
     const double value = whole(flushes && from.bits == 32 ? flushed(from_bits<float>(bits)) : value_of(bits, from));
+    if (std::isnan(value) && nan) return *nan;
     if (!is_real(to)) return integer_of(value, to);
     return flushes && to.bits == 32 ? to_bits(flushed(static_cast<float>(value))) : bits_of(value, to);
   };
