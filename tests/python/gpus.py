@@ -40,6 +40,11 @@ def gpu_environment(gpus=1, flags="", libraries=(), **settings):
     }
 
 
+def two_gpus_or_one():
+    """For a test that shows more on two, and should still run on a machine that has one."""
+    return 1 if IS_REAL and _real_gpus() < 2 else 2
+
+
 def on_like_devices(variables, taken=0):
     """The variables of a process that a test starts. If it or the test is on GPUs, it gets one for each of its devices.
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jax
 import pytest
-from gpus import gpu_environment, needs_test_driver
+from gpus import gpu_environment, needs_test_driver, two_gpus_or_one
 from jax.errors import JaxRuntimeError
 from test_distributed import run_job
 
@@ -33,8 +33,9 @@ def python(*arguments, **variables):
 
 
 def test_the_runtimes_tests_pass_on_gpus():
-    files = "on_two_gpus.py", "test_buffers.py", "test_callbacks.py", "test_executables.py"
-    child = python("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not cache", *files, **gpu_environment(2))
+    count = two_gpus_or_one()
+    files = "only_on_gpus.py", "test_buffers.py", "test_callbacks.py", "test_executables.py"
+    child = python("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not cache", *files, **gpu_environment(count))
     assert child.returncode == 0, child.stdout + child.stderr
 
 
@@ -54,6 +55,7 @@ def test_without_a_driver_the_command_says_one_sentence(no_driver, tmp_path):
     assert child.returncode == 2 and re.fullmatch(f"stretto: {NO_DRIVER}\n", child.stderr), child.stderr
 
 
+@needs_test_driver  # JAX's own CUDA plugin, where it is installed, loads the driver.
 def test_gpus_are_not_used_unless_asked_for(run_on_gpus):
     code = 'print(jnp.ones(2).sum().device.device_kind, "libcuda" in open("/proc/self/maps").read())'
     assert run_on_gpus(code, variables={"STRETTO_FLAGS": ""}) == "cpu False"
@@ -97,8 +99,11 @@ def test_arrays_move_between_processes_which_each_pin_one_arena():
 
 
 def test_doctor_shows_and_checks_the_gpus():
-    child = python("-m", "stretto", "doctor", **gpu_environment(2))
+    count = two_gpus_or_one()
+    child = python("-m", "stretto", "doctor", **gpu_environment(count))
     assert child.returncode == 0, child.stdout + child.stderr
     assert re.search(
-        r"^  GPU 1 +.*, sm_\d+, .*\n  GPUs +2, in use; the driver is for CUDA 1\d\.\d+$", child.stdout, re.M
+        rf"^  GPU {count - 1} +.*, sm_\d+, .*\n  GPUs +{count}, in use; the driver is for CUDA 1\d\.\d+$",
+        child.stdout,
+        re.M,
     )

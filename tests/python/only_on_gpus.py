@@ -1,4 +1,4 @@
-"""What only GPUs do. test_cuda.py runs this in a process that has two."""
+"""What only GPUs do. test_cuda.py runs this in a process that has two, or the machine's only one."""
 
 import ctypes
 import gc
@@ -11,6 +11,7 @@ import pytest
 from jax.errors import JaxRuntimeError
 
 CUDA, CUDA_HOST = 2, 3
+LAST = jax.device_count() - 1
 
 
 def on(number, kind="device"):
@@ -41,9 +42,9 @@ class Lent:
 
 
 def test_devices_describe_themselves():
-    first, second = jax.devices()
-    assert first.device_kind == second.device_kind != "cpu"
-    assert (first.platform, second.local_hardware_id) == ("stretto", 1)
+    first, last = jax.devices()[0], jax.devices()[LAST]
+    assert first.device_kind == last.device_kind != "cpu"
+    assert (first.platform, last.local_hardware_id) == ("stretto", LAST)
     assert first.core_count > 0
     assert f"sm_{first.compute_capability.replace('.', '')}" in first.client.platform_version
 
@@ -52,8 +53,8 @@ def test_devices_describe_themselves():
 def test_programs_run_on_the_gpu_unless_they_ask_for_the_host():
     def launches(**options):
         before = gpus.driver_calls("cuLaunchKernel")
-        y = jax.jit(jnp.tanh, compiler_options=options)(jax.device_put(np.float32([0.1, -2, 9]), on(1)))
-        assert y.sharding == on(1)
+        y = jax.jit(jnp.tanh, compiler_options=options)(jax.device_put(np.float32([0.1, -2, 9]), on(LAST)))
+        assert y.sharding == on(LAST)
         return np.asarray(y).tobytes(), gpus.driver_calls("cuLaunchKernel") - before
 
     bits, count = launches()
@@ -65,42 +66,44 @@ def test_programs_run_on_the_gpu_unless_they_ask_for_the_host():
 def test_arrays_move_between_gpus_and_kinds_of_memory(size):
     host = np.arange(size, dtype=np.int32)
     x = jax.device_put(host, on(0))
-    for place in [(1,), (1, "pinned_host"), (0, "unpinned_host"), (0,), (1, "unpinned_host"), (0, "pinned_host"), (1,)]:
+    pinned, unpinned = "pinned_host", "unpinned_host"
+    for place in [(LAST,), (LAST, pinned), (0, unpinned), (0,), (LAST, unpinned), (0, pinned), (LAST,)]:
         x = jax.device_put(x, on(*place))
         assert x.sharding == on(*place)
     np.testing.assert_array_equal(x, host)
 
 
 def test_each_gpu_counts_its_own_memory_and_not_the_hosts():
-    before = in_use(0), in_use(1)
-    arrays = [jax.device_put(np.zeros(1000, np.uint8), on(1, kind)) for kind in ("device", "pinned_host")]
-    assert (in_use(0), in_use(1)) == (before[0], before[1] + arrays[0].nbytes)
+    expected = [in_use(number) for number in range(LAST + 1)]
+    arrays = [jax.device_put(np.zeros(1000, np.uint8), on(LAST, kind)) for kind in ("device", "pinned_host")]
+    expected[LAST] += arrays[0].nbytes
+    assert [in_use(number) for number in range(LAST + 1)] == expected
 
 
 def test_running_out_of_memory_names_the_gpu_and_the_next_call_works():
-    size = jax.devices()[1].memory_stats()["bytes_limit"] + 1
+    size = jax.devices()[LAST].memory_stats()["bytes_limit"] + 1
     fill = jax.jit(
         lambda x: jnp.full((size // 1024 + 1, 1024), x), compiler_options={"stretto_memory_limit_bytes": 2 * size}
     )
-    with pytest.raises((JaxRuntimeError, ValueError), match="RESOURCE_EXHAUSTED: Out of memory .* on GPU 1"):
-        fill(jax.device_put(np.uint8(1), on(1))).block_until_ready()
-    assert jax.device_put(1, on(1)) + 1 == 2
+    with pytest.raises((JaxRuntimeError, ValueError), match=f"RESOURCE_EXHAUSTED: Out of memory .* on GPU {LAST}"):
+        fill(jax.device_put(np.uint8(1), on(LAST))).block_until_ready()
+    assert jax.device_put(1, on(LAST)) + 1 == 2
 
 
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16, jnp.bool_, jnp.float8_e5m2])
 def test_dlpack_shares_a_gpus_memory_both_ways(dtype):
     host = np.arange(6).reshape(2, 3).astype(dtype)
-    before = in_use(1)
-    lent = Lent(jax.device_put(host, on(1)))
-    assert lent.__dlpack_device__() == (CUDA, 1)
+    before = in_use(LAST)
+    lent = Lent(jax.device_put(host, on(LAST)))
+    assert lent.__dlpack_device__() == (CUDA, LAST)
     borrowed = jnp.from_dlpack(lent, copy=False)
     assert lent.stream
-    assert (borrowed.unsafe_buffer_pointer(), borrowed.sharding) == (lent.array.unsafe_buffer_pointer(), on(1))
+    assert (borrowed.unsafe_buffer_pointer(), borrowed.sharding) == (lent.array.unsafe_buffer_pointer(), on(LAST))
     lent.array.delete()
-    assert in_use(1) == before + host.nbytes
+    assert in_use(LAST) == before + host.nbytes
     np.testing.assert_array_equal(np.asarray(borrowed), host, strict=True)
     del borrowed
-    assert in_use(1) == before
+    assert in_use(LAST) == before
 
 
 def test_an_array_shared_by_dlpack_is_never_written():
