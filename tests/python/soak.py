@@ -28,12 +28,17 @@ LEAST_ROUNDS = 4
 SLACK = {"resident KiB": 32 << 10, "heap KiB": 1 << 10, "array bytes": 0, "mappings": 32, "threads": 2, "files": 0}
 
 
+def size_up_to(random, most):
+    """One of a few, since JAX keeps about 1 KB for ever for each shape that it has traced."""
+    return most // random.integers(1, 8)
+
+
 def whole_numbers(random, *shape):
     return random.integers(-3, 4, shape).astype(np.float32)
 
 
 def donate(random):
-    x, w = whole_numbers(random, random.integers(1, 600), 64), np.eye(64, dtype=np.float32)
+    x, w = whole_numbers(random, size_up_to(random, 600), 64), np.eye(64, dtype=np.float32)
     step = jax.jit(lambda x: x @ w + 1, donate_argnums=0)
     state = jnp.array(x)
     for _ in range(20):
@@ -43,7 +48,7 @@ def donate(random):
 
 def drop_while_running(random):
     loop = jax.jit(lambda trips, x: lax.fori_loop(0, trips, lambda _, x: jnp.cos(x), x))
-    x = jax.device_put(whole_numbers(random, random.integers(1, 50_000)), random.choice(jax.devices()))
+    x = jax.device_put(whole_numbers(random, size_up_to(random, 50_000)), random.choice(jax.devices()))
     for trips in range(10):
         loop(trips, x)
     x.delete()
@@ -51,26 +56,26 @@ def drop_while_running(random):
 
 def communicate(random):
     devices = random.permutation(jax.devices())[: random.integers(2, 5)]
-    x = whole_numbers(random, 12 * random.integers(1, 50), 33)
+    x = whole_numbers(random, 12 * size_up_to(random, 50), 33)
     sharded = jax.device_put(x, jax.NamedSharding(jax.sharding.Mesh(devices, ("x",)), jax.P("x")))
     np.testing.assert_array_equal(jax.jit(lambda x: x.T @ x)(sharded), x.T @ x)
 
 
 def call_out(random):
-    x = np.diag(np.arange(random.integers(17, 40), dtype=np.float32))
+    x = np.diag(np.arange(17 + size_up_to(random, 23), dtype=np.float32))
     values = jax.jit(lambda x: jnp.linalg.eigvalsh(jax.pure_callback(np.transpose, x, x)))(x)
     np.testing.assert_allclose(values, x.diagonal())
 
 
 def store_and_load(random):
-    x = whole_numbers(random, random.integers(1, 5000))
+    x = whole_numbers(random, size_up_to(random, 5000))
     stored = serialize_executable.serialize(jax.jit(lambda x: jnp.sort(x).cumsum()).lower(x).compile())
     loaded = serialize_executable.deserialize_and_load(*stored, execution_devices=jax.devices()[:1])
     np.testing.assert_array_equal(loaded(x), np.sort(x).cumsum())
 
 
 def fail(random):
-    x = whole_numbers(random, random.integers(1, 50_000))
+    x = whole_numbers(random, size_up_to(random, 50_000))
     for function in (lambda x: jax.pure_callback(np.linalg.inv, x, x + 1), jax.ffi.ffi_call("missing", x)):
         with contextlib.suppress(jax.errors.JaxRuntimeError, ValueError):
             jax.jit(function)(x).block_until_ready()

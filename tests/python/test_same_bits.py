@@ -1,5 +1,9 @@
 """The promise: threads, instruction sets, `jit` and the rest of the batch change no bit of a result."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -78,3 +82,13 @@ def test_one_operation_at_a_time(case):
 def test_smaller_batch(case, rows):
     program, (x, w), expected = case
     np.testing.assert_array_equal(bits(jax.jit(program)(x[rows], w)), expected[rows])
+
+
+def test_the_interpreter_agrees_with_xla_and_numpy():
+    root = Path(__file__).parents[2]
+    if not (root / "build/tests/random/random_programs").exists():
+        pytest.skip("random_programs is not built")
+    command = [sys.executable, root / "tests/cross_check/check.py", "--first=13", "--count=9"]
+    child = subprocess.run(command, capture_output=True, text=True)
+    assert child.returncode == 0, child.stdout + child.stderr
+    assert "XLA, operations, equal" in child.stdout and "NumPy, operations, equal" in child.stdout

@@ -14,6 +14,7 @@
 #include "random/literal_file.h"
 #include "random/sharding.h"
 #include "random/shrink.h"
+#include "random/steps.h"
 
 namespace stretto::random {
 namespace {
@@ -33,6 +34,7 @@ Compiles seeded random programs and compares them with the interpreter. Exits wi
   --timeout N    the seconds after which a program counts as hung (30)
   --save DIR     where failures go, as seed_S.hlo and its arguments, seed_S.hlo.args (the temporary directory)
   --print S      print the program of one seed
+  --steps DIR    only write each operation with the interpreter's values, for ./dev cross-check
   --file FILE    check one HLO file, in this process; its arguments come from FILE.args, or else from --first
   --threads N    for --file (1)
   --mesh S       for --file: the seed of its mesh and shardings
@@ -178,6 +180,11 @@ int run(std::span<char*> words) {
   options.kinds("without");
   if (options.has("print")) {
     fmt::print("{}", print_hlo(as_checked(program_of(options, options.number("print")))));
+    return 0;
+  }
+  if (options.has("steps")) {
+    for (int i = 0; i < options.number("count", 200); ++i)
+      write_steps(program_of(options, options.number("first") + i), options.text("steps"));
     return 0;
   }
   if (!options.has("file")) return check_seeds(options);
