@@ -7,6 +7,9 @@ namespace {
 
 using Algorithm = Collective::Algorithm;
 
+// A direct all-reduce holds every member's operand at once.
+constexpr int64_t kMostDirectBytesOnGpus = 4 << 20;
+
 std::optional<int64_t> threshold_of(Opcode opcode, const Flags& flags) {
   switch (opcode) {
     case Opcode::kAllGather:
@@ -33,7 +36,10 @@ void choose(Instruction& collective, const Flags& flags, const CostModel& model)
   const bool is_small = transfer_bytes(collective) <= threshold.value_or(kMostLatencyBoundBytes);
   const bool is_direct =
       is_small && (threshold || seconds_by(Algorithm::kLatencyBound) <= seconds_by(Algorithm::kBandwidth));
-  algorithm = is_direct ? Algorithm::kLatencyBound : Algorithm::kBandwidth;
+  // Only between the GPUs of a host is a larger collective, left undecided, priced as a direct one.
+  const bool pays_on_gpus = !is_small && !threshold && transfer_bytes(collective) <= kMostDirectBytesOnGpus &&
+                            seconds_by(Algorithm::kUndecided) < seconds_by(Algorithm::kBandwidth);
+  algorithm = is_direct || pays_on_gpus ? Algorithm::kLatencyBound : Algorithm::kBandwidth;
 }
 
 }  // namespace

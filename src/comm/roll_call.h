@@ -12,7 +12,7 @@ namespace stretto {
 // The first three wait for other devices, and throw if the run fails meanwhile or can never go on.
 class RollCall : public Communicator {
  public:
-  using Greeting = std::array<char, 128>;
+  using Greeting = std::array<char, 129>;
 
   // Gives that of each of the program's devices. All then run the same program, compiled to the same collectives.
   virtual std::vector<Greeting> greet(Greeting own) = 0;

@@ -124,10 +124,11 @@ Loaded Job::load(int process, const Module& module, const Flags& flags, const Bo
   return load(process, std::make_unique<BodyExecutable>(module.clone(), body), flags, std::move(device_ids));
 }
 
-Loaded Job::load(int process, std::unique_ptr<Executable> executable, const Flags& flags, Dims device_ids) const {
+Loaded Job::load(int process, std::unique_ptr<Executable> executable, Flags flags, Dims device_ids) const {
   if (device_ids.empty()) device_ids = count_to(std::ssize(processes_));
   const Module& module = executable->module();
   auto program = std::make_shared<LoadedProgram>(std::move(executable), threads_, has_accelerators_);
+  if (has_accelerators_) flags.device = "cuda";
   auto ensemble = fabrics_[process]->connect(module, {device_ids, pick(processes_, device_ids)},
                                              program_fingerprint(module), flags);
   return {process, device_ids, program, ensemble};

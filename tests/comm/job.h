@@ -61,7 +61,7 @@ class Job {
   // On all devices, unless some are named.
   Loaded load(int process, const Module& module, const Flags& flags = {}, const Body& body = overlap_all,
               Dims device_ids = {}) const;
-  Loaded load(int process, std::unique_ptr<Executable> executable, const Flags& flags = {}, Dims device_ids = {}) const;
+  Loaded load(int process, std::unique_ptr<Executable> executable, Flags flags = {}, Dims device_ids = {}) const;
   // The arguments are by device, for all of the program's.
   Started start(const Loaded& loaded, const std::vector<Arrays>& arguments);
   // In every process that has one of the devices.

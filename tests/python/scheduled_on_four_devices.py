@@ -178,7 +178,8 @@ def test_a_slower_network_gets_more_work_between_start_and_done(build):
         return y[:512] + moved
 
     def window(rate):
-        options = f"partition_size=1,nic_speed_gbps={rate}"
+        # The usual latencies would outlast the whole chain on a GPU.
+        options = f"partition_size=1,nic_speed_gbps={rate},nccl_op_launch_us=1,chunk_prep_us=1,rtt_us=1"
         return build(beside_a_chain, xla_gpu_analytical_latency_estimator_options=options).window("all-gather")
 
     assert window(0.05) > window(50) > 0

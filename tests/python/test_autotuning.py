@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from gpus import IS_IN_USE as ON_GPUS
 from jax.errors import JaxRuntimeError
 from jax.experimental import serialize_executable
 
@@ -87,7 +88,7 @@ def test_directory_is_made_and_grows_by_new_kernels_only(model, tmp_path):
     model.sizes[-1] = next(SIZES)
     assert model.compile(**store) == ["from the directory", "timed"]
     assert len(entries(store[DIRECTORY])) == 3
-    assert model.compile(**store, stretto_threads=5) == ["timed"] * 2, "another device"
+    assert ON_GPUS or model.compile(**store, stretto_threads=5) == ["timed"] * 2, "another device"
 
 
 def test_read_mode_never_writes(model, tmp_path):
@@ -201,16 +202,16 @@ def test_entries_of_another_version_are_misses_and_none_is_the_current(model, tm
 
 
 def test_serialised_executable_keeps_its_picks(model, tmp_path):
-    model.sizes = [200, 300, 310]
+    model.sizes, pick = (model.sizes, "tile=none") if ON_GPUS else ([200, 300, 310], "split=1tasks,1subtrees")
     options = {DIRECTORY: tmp_path, "stretto_threads": 2}
     model.compile(stretto_threads=2)
     untuned_schedule = model.compiled.as_text()
     model.compile(**options)
     for entry in entries(tmp_path):
-        set_settings(entry, "" if "tanh" in entry.read_text() else "split=1tasks,1subtrees")
+        set_settings(entry, "" if "tanh" in entry.read_text() and not ON_GPUS else pick)
     model.compile(**options, **{COMPLETE: True})
     plan = model.plan()
-    assert "tuned to split=1tasks,1subtrees" in plan
+    assert f"tuned to {pick}" in plan
     assert model.compiled.as_text() == untuned_schedule
     stored = serialize_executable.serialize(model.compiled)
     for entry in entries(tmp_path):

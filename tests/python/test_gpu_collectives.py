@@ -6,11 +6,13 @@ import re
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from gpus import gpu_environment, needs_test_driver
-from test_distributed import devices, run_job
+from gpus import gpu_environment, needs_test_driver, on_like_devices
+from test_calibrate import calibrate
+from test_distributed import devices, run_job, spare_address
 
 NCCL = ("libnccl.so.2",)
 
@@ -101,6 +103,31 @@ def test_an_old_nccl_is_named_and_other_programs_still_run(run_on_gpus):
     """
     printed = run_on_gpus(code, 2, libraries=NCCL, nccl_version=21205)
     assert re.fullmatch(r".*collectives between GPUs need NCCL 2.18 or newer, and this is 2.12\n\[2. 2.\]", printed)
+
+
+def test_calibration_measures_collectives_within_a_process_and_across_a_job(tmp_path):
+    variables = gpu_environment(2, libraries=NCCL)
+    child = calibrate(tmp_path / "alone", "collectives", memory=100_000, **variables)
+    assert child.returncode == 0, child.stderr
+    (table,) = (path.read_text() for path in tmp_path.glob("alone/*_sm_*/collectives.txtpb"))
+    opcodes = re.findall(r'opcode: "(.*?)"', table)
+    assert set(opcodes) == {"all-reduce", "all-gather", "reduce-scatter", "all-to-all", "collective-permute"}
+    rates = list(map(float, re.findall(r"throughput_bytes_per_sec: (\S+)", table)))
+    assert len(rates) == len(opcodes) and min(rates) > 0
+
+    address = spare_address()
+
+    def run(process):
+        job = [f"--coordinator={address}", "--processes=2", f"--process={process}"]
+        own = on_like_devices({"STRETTO_FLAGS": "--stretto_device=cuda"}, process)
+        return calibrate(tmp_path / str(process), *job, memory=4_000_000, JAX_COORDINATOR_BIND_ADDRESS=address, **own)
+
+    with ThreadPoolExecutor(2) as pool:
+        children = list(pool.map(run, range(2)))
+    assert [child.returncode for child in children] == [0, 0], [child.stderr for child in children]
+    (stored,) = {path.read_text() for path in tmp_path.glob("[01]/*_sm_*/cluster.txtpb")}
+    rate = float(re.search(r"\bnetwork {[^}]*bytes_per_second: (\S+)", stored)[1])
+    assert rate == pytest.approx(1e9 * float(re.search(r"network: (\S+) GB/s", children[0].stdout)[1]), rel=1e-3)
 
 
 # By file: how many GPUs its own process needs, and the tests that are about the CPU.

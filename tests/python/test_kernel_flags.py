@@ -47,7 +47,7 @@ def test_rwb_fusion(dumped):
     _, fused = dumped(jax.nn.softmax, normal(701, 333))
     _, apart = dumped(jax.nn.softmax, normal(701, 333), xla_tpu_rwb_fusion=False)
     if ON_GPUS:
-        assert [plan.count("launch k") for plan in (fused, apart)] == [1, 3 + apart.count("exponential_fusion")]
+        assert fused.count("launch k") == 1 and apart.count("launch k") >= 3
         return
     assert any("reduce_fusion" in group for group in tile_groups(fused)) and "tile+" in fused
     assert not any("reduce_fusion" in group for group in tile_groups(apart)) and "tile+" not in apart

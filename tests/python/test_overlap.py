@@ -5,6 +5,7 @@ import json
 import jax
 import numpy as np
 import pytest
+from gpus import IS_IN_USE as ON_GPUS
 from jax.experimental import io_callback
 
 PRELUDE = """
@@ -80,7 +81,7 @@ print(json.dumps([spans("fused_step_1"), spans("all-reduce"), sorted(kernels)]))
 def test_the_trace_shows_chunks_inside_their_fused_step(run_python, tmp_path):
     steps, transfers, kernels = json.loads(run_python(PRELUDE + TRACED, FOLDER=tmp_path, JAX_NUM_CPU_DEVICES=4))
     assert kernels == [f"chunk_{number}_of_4" for number in (1, 2, 3, 4)]
-    assert (len(steps), len(transfers)) == (4, 4)
+    assert (len(steps), len(transfers)) == (4, 16 if ON_GPUS else 4), "each GPU has its own"
     for start, end in transfers:
         assert any(first <= start and end <= last for first, last in steps)
 

@@ -103,6 +103,9 @@ class GpuCommunicator final : public Communicator {
     communication_.wait_for(operands_ready_);
     queue(recipe_of(occasion, device()));
     if (collective.is(Opcode::kRaggedAllToAll)) queue_ragged_slices(occasion);
+    // A first run loads libraries and instantiates graphs, which may wait for this GPU under the driver's locks. Its
+    // exchange would never end if a peer needed those to queue its own.
+    if (member_.is_first_run()) member_.meet(collective);
     auto transfer = std::make_unique<GpuTransfer>(*this);
     communication_.mark(transfer->end->marker);
     return transfer;

@@ -22,9 +22,10 @@ class GpuEnsemble final : public Ensemble {
            "turn");
     }
     std::vector<std::unique_ptr<Communicator>> members = hosts_->begin_run();
+    const bool is_first = !has_run_.exchange(true);
     for (std::unique_ptr<Communicator>& member : members) {
       std::unique_ptr<RollCall> roll_call(static_cast<RollCall*>(member.release()));
-      member = std::make_unique<GpuMember>(interconnect_, clique_, std::move(roll_call));
+      member = std::make_unique<GpuMember>(interconnect_, clique_, std::move(roll_call), is_first);
     }
     return members;
   }
@@ -33,6 +34,7 @@ class GpuEnsemble final : public Ensemble {
   const std::shared_ptr<Interconnect> interconnect_;
   const std::shared_ptr<const Ensemble> hosts_;
   const std::shared_ptr<const Clique> clique_;
+  mutable std::atomic<bool> has_run_ = false;
 };
 
 }  // namespace
@@ -42,8 +44,8 @@ GpuFabric::GpuFabric(std::shared_ptr<Transport> transport)
 
 std::shared_ptr<const Ensemble> GpuFabric::connect(const Module& module, const Placement& placement,
                                                    uint64_t fingerprint, const Flags& flags) const {
-  // The interpreter works on the host.
-  if (flags.interprets()) return Fabric::connect(module, placement, fingerprint, flags);
+  // A program may ask to run on the host.
+  if (flags.device != "cuda" || flags.interprets()) return Fabric::connect(module, placement, fingerprint, flags);
   std::shared_ptr<const Ensemble> hosts = wire(module, placement, fingerprint, flags, Cargo::kNone);
   if (!hosts->communicates()) return hosts;
   return std::make_shared<GpuEnsemble>(interconnect_, std::move(hosts), placement.device_ids);

@@ -1,5 +1,7 @@
 #include "cuda/collectives/gpu_member.h"
 
+#include <bit>
+
 #include "cuda/driver/recovery.h"
 
 namespace stretto::cuda {
@@ -15,12 +17,13 @@ Clique::Clique(const Dims& device_ids) : sorted_ids(device_ids) {
 }
 
 GpuMember::GpuMember(std::shared_ptr<Interconnect> interconnect, std::shared_ptr<const Clique> clique,
-                     std::unique_ptr<RollCall> roll_call)
+                     std::unique_ptr<RollCall> roll_call, bool is_first_run)
     : interconnect_(std::move(interconnect)),
       clique_(std::move(clique)),
       roll_call_(std::move(roll_call)),
       rank_number_(static_cast<int>(clique_->ranks[device()])),
-      id_(clique_->sorted_ids[rank_number_]) {
+      id_(clique_->sorted_ids[rank_number_]),
+      is_first_run_(is_first_run) {
   const std::lock_guard lock(interconnect_->mutex);
   rank_ = &interconnect_->ranks[{clique_->sorted_ids, id_}];
   interconnect_->queues[id_].insert(number_ = interconnect_->members++);
@@ -55,16 +58,24 @@ void GpuMember::join(Gpu& gpu) {
     interconnect_->member_left.wait(lock, [&] { return *interconnect_->queues[id_].begin() == number_; });
   }
   const NcclRank::Id own = rank_->id_on(gpu);
-  const std::vector<NcclRank::Id> ids = roll_call_->greet(own);
+  const std::vector<Greeting> all = greet({own, is_first_run_});
+  is_first_run_ = std::ranges::any_of(all, &Greeting::is_first_run);
   watch_.emplace(interconnect_->watchdog, [this] { look(); });
   is_in_a_run = true;
   // They differ once some have aborted theirs.
-  if (own == NcclRank::Id{} || std::ranges::count(ids, own) < std::ssize(ids)) connect();
+  if (own == NcclRank::Id{} || std::ranges::count(all, own, &Greeting::id) < std::ssize(all)) connect();
+}
+
+std::vector<GpuMember::Greeting> GpuMember::greet(const Greeting& own) {
+  std::vector<Greeting> all;
+  for (const RollCall::Greeting& words : roll_call_->greet(std::bit_cast<RollCall::Greeting>(own)))
+    all.push_back(std::bit_cast<Greeting>(words));
+  return all;
 }
 
 void GpuMember::connect() {
   rank_->abort();
-  const NcclRank::Id id = roll_call_->greet(device() == 0 ? NcclRank::new_id(*gpu_) : NcclRank::Id{})[0];
+  const NcclRank::Id id = greet({device() == 0 ? NcclRank::new_id(*gpu_) : NcclRank::Id{}})[0].id;
   try {
     rank_->open(*gpu_, id, rank_number_, static_cast<int>(clique_->ranks.size()));
   } catch (const Error&) {
@@ -72,7 +83,8 @@ void GpuMember::connect() {
     throw;
   }
   // NCCL allocates as it connects, which may wait for a GPU that has gone ahead and waits for this one.
-  roll_call_->greet({});
+  greet({});
+  is_first_run_ = true;
 }
 
 void GpuMember::exchange(std::vector<NcclRank::Message> messages) {

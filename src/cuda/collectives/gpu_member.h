@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "comm/roll_call.h"
 #include "cuda/collectives/nccl_rank.h"
 #include "cuda/collectives/watchdog.h"
 
@@ -34,7 +35,7 @@ class GpuMember final : public Communicator {
  public:
   // Members take their turns at a GPU in the order in which they are made.
   GpuMember(std::shared_ptr<Interconnect> interconnect, std::shared_ptr<const Clique> clique,
-            std::unique_ptr<RollCall> roll_call);
+            std::unique_ptr<RollCall> roll_call, bool is_first_run);
   ~GpuMember() override;
 
   // Whether the calling thread is within a run that has joined, as a callback is.
@@ -49,6 +50,9 @@ class GpuMember final : public Communicator {
 
   // Waits for the GPU's earlier runs and for all devices to begin this one, and connects them unless they are.
   void join(Gpu& gpu);
+  // Once it has joined, and alike for all: whether this is the program's first run in some process, or the
+  // communicator's.
+  bool is_first_run() const { return is_first_run_; }
   void meet(const Instruction& collective) { roll_call_->meet(collective); }
   // On the communication stream. Peers go by their numbers in the program.
   void exchange(std::vector<NcclRank::Message> messages);
@@ -57,6 +61,12 @@ class GpuMember final : public Communicator {
   void finish() override;
 
  private:
+  struct Greeting {
+    NcclRank::Id id = {};
+    bool is_first_run = false;
+  };
+
+  std::vector<Greeting> greet(const Greeting& own);
   void connect();
   void look() noexcept;
   void stop_watching() noexcept;
@@ -66,6 +76,7 @@ class GpuMember final : public Communicator {
   const std::unique_ptr<RollCall> roll_call_;
   const int rank_number_;
   const int64_t id_;
+  bool is_first_run_;
   uint64_t number_ = 0;
   NcclRank* rank_ = nullptr;
   Gpu* gpu_ = nullptr;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "cuda/collectives/nccl_api.h"
 #include "cuda/driver/driver.h"

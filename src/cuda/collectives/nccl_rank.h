@@ -2,10 +2,10 @@
 // at any moment: no thread ever waits inside NCCL for a peer.
 #pragma once
 
+#include <array>
 #include <mutex>
 #include <span>
 
-#include "comm/roll_call.h"
 #include "cuda/driver/gpu.h"
 
 struct ncclComm;
@@ -15,7 +15,7 @@ namespace stretto::cuda {
 // One thread opens it and exchanges. Any other may check and abort it meanwhile.
 class NcclRank {
  public:
-  using Id = RollCall::Greeting;
+  using Id = std::array<char, 128>;
 
   struct Message {
     int peer;
