@@ -1,9 +1,10 @@
 #include "cuda/codegen/product_tiling.h"
 
-#include <bit>
 #include <numeric>
 
 #include <fmt/core.h>
+
+#include "cuda/codegen/size_knob.h"
 
 namespace stretto::cuda {
 namespace {
@@ -30,8 +31,6 @@ constexpr int64_t kMostPartialSums = 1 << 24;
 constexpr double kLaunchCycles = 4000, kMemoryLatency = 700, kBarrierCycles = 50;
 constexpr double kCacheBytesPerCycle = 28;
 constexpr double kSchedulers = 4;
-
-int64_t power_of_two_above(int64_t value) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(value)); }
 
 // A thread's.
 int64_t sum_registers(const MatrixProduct& product, const Tiling& tiling) {
@@ -65,7 +64,7 @@ int64_t registers_of(const MatrixProduct& product, const Tiling& tiling) {
 
 // Enough work between barriers, and enough bytes in flight where there is little work.
 int64_t step_for(const MatrixProduct& product, Tiling tiling) {
-  const int64_t longest = power_of_two_above(product.tree.longest_leaf());
+  const int64_t longest = ceiling_of(product.tree.longest_leaf());
   if (!product.is_for_tensor_cores) {
     const int64_t sums = sum_registers(product, tiling);
     return std::clamp<int64_t>(longest, 2, sums >= 128 ? 8 : sums >= 8 ? 16 : 32);
@@ -188,7 +187,7 @@ class Chooser {
     if (!is_tensor && product_.operand_type != product_.sum_type) return options;
     for (Tiling tiling : is_tensor ? std::span(kTensorTiles) : std::span(kChainedTiles)) {
       const auto overhangs = [&](int side) {
-        return tiling.lines[side] > std::max<int64_t>(power_of_two_above(product_.lines[side]), is_tensor ? 16 : 32);
+        return tiling.lines[side] > std::max<int64_t>(ceiling_of(product_.lines[side]), is_tensor ? 16 : 32);
       };
       const auto is_thin = [&](int side) { return tiling.lines[side] < 16 && product_.lines[side] > 16; };
       if (overhangs(0) || overhangs(1) || is_thin(0) || is_thin(1)) continue;

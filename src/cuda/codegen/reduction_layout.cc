@@ -22,8 +22,6 @@ constexpr int64_t kLeastThreadTerms = 4, kSectorResults = 8;
 // A second launch pays where threads would have more terms than the first of these, and leaves them the second.
 constexpr int64_t kMostThreadTerms = 128, kCutThreadTerms = 32, kMostSubtrees = 128;
 
-int64_t ceiling_of(int64_t size) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(size)); }
-
 class Designer {
  public:
   Designer(const Nest& nest, const Target& target, const Knobs& knobs)

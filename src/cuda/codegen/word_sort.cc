@@ -16,8 +16,6 @@ constexpr int64_t kLeastThinning = 4;
 // Words, most significant first. Padding has every bit set, and so comes last.
 using Item = std::vector<Value*>;
 
-int64_t ceiling_of(int64_t size) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(size)); }
-
 class Packing {
  public:
   explicit Packing(const WordSort& sort) {
