@@ -82,36 +82,39 @@ DOT = "x{j} = dot(x{i}, y), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0
 
 # The text of a given size, and the smaller size.
 KINDS: dict[str, tuple[Callable[[int], str], int]] = {
-    "element-wise chain": (chain("x{j} = multiply(x{i}, y)"), 2000),
-    "dots": (chain(DOT, shape="f32[32,32]"), 1000),
+    "element-wise chain": (chain("x{j} = multiply(x{i}, y)"), 8000),
+    "dots": (chain(DOT, shape="f32[32,32]"), 4000),
     "reductions": (
         chain("s{i} = reduce(x{i}, z), dimensions={{0}}, to_apply=add"
               "  x{j} = f32[64] broadcast(s{i}), dimensions={{}}"),
-        1000,
+        4000,
     ),
-    "updates in place": (chain("s{i} = slice(x{i}), slice={{[1:9]}}  x{j} = dynamic-update-slice(x{i}, s{i}, k)"), 500),
+    "updates in place": (
+        chain("s{i} = slice(x{i}), slice={{[1:9]}}  x{j} = dynamic-update-slice(x{i}, s{i}, k)"),
+        2000,
+    ),
     "concatenate and slice": (
         chain("s{i} = slice(x{i}), slice={{[1:64]}}  e{i} = slice(x{i}), slice={{[0:1]}}  a{i} = abs(e{i})"
               "  x{j} = concatenate(s{i}, a{i}), dimensions={{0}}"),
-        500,
+        2000,
     ),
     "growing concatenation": (
         chain("x{j} = concatenate(x{i}, y), dimensions={{0}}  s{i} = slice(x{j}), slice={{[0:9]}}"),
-        2000,
+        8000,
     ),
-    "parameters and results": (wide("y{i} = abs(x{i})", "tuple(ALL)"), 1000),
-    "operands of one operation": (wide("y{i} = abs(x{i})", "concatenate(ALL), dimensions={0}"), 500),
-    "loop state": (loop_state, 200),
-    "coupled loop state": (lambda count: loop_state(count, "y{i} = add(x{i}, x{j})"), 200),
-    "operands of branches": (branch_operands, 200),
-    "branches": (branches, 200),
-    "loops in a row": (chain("x{j} = while(x{i}), condition=test, body=f0", TEST + TRIP, "f32[]"), 50),
+    "parameters and results": (wide("y{i} = abs(x{i})", "tuple(ALL)"), 4000),
+    "operands of one operation": (wide("y{i} = abs(x{i})", "concatenate(ALL), dimensions={0}"), 2000),
+    "loop state": (loop_state, 800),
+    "coupled loop state": (lambda count: loop_state(count, "y{i} = add(x{i}, x{j})"), 800),
+    "operands of branches": (branch_operands, 800),
+    "branches": (branches, 800),
+    "loops in a row": (chain("x{j} = while(x{i}), condition=test, body=f0", TEST + TRIP, "f32[]"), 200),
     "nested loops": (nested("w = while(x), condition=test, body=f{i}"), 12),
     "nested branches": (nested("k = s32[] convert(x)  w = conditional(k, x), branch_computations={{f0, f{i}}}"), 12),
     "nested calls": (nested("w = call(x), to_apply=f{i}"), 50),
     "rank": (rank, 25),
-    "collectives": (chain("a{i} = abs(x{i})  x{j} = all-reduce(a{i})", PARTITIONED), 300),
-    "shardings": (chain(DOT + ", sharding={{devices=[2,2]<=[4]}}", SHARDED, "f32[32,32]"), 100),
+    "collectives": (chain("a{i} = abs(x{i})  x{j} = all-reduce(a{i})", PARTITIONED), 1200),
+    "shardings": (chain(DOT + ", sharding={{devices=[2,2]<=[4]}}", SHARDED, "f32[32,32]"), 400),
     "devices": (lambda count: chain("x{j} = all-reduce(x{i})", PARTITIONED.replace("4", str(count)))(100), 10_000),
     # It comes last, since this process's own peak of memory counts for those that it starts.
     "constant": (lambda count: f"main {{ c = f32[{count}] constant({{{listed('{i}', range(count))}}}) }}", 500_000),
@@ -133,7 +136,6 @@ def cost(text: str) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", metavar="KIND", help=f"of {', '.join(KINDS)} (default: all)")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes")
     options = parser.parse_args()
     if unknown := set(options.kinds) - set(KINDS):
         parser.error(f"there is no kind called {unknown.pop()}")
@@ -142,10 +144,9 @@ def main() -> None:
     print(f"{'':26}{'size':>8}{'seconds':>9}{'at 10x':>9}{'ratio':>7}{'MB at 10x':>11}")
     for kind in options.kinds or KINDS:
         write, size = KINDS[kind]
-        size = max(round(size * options.scale), 3)
-        small, (large, memory) = cost(write(size))[0] - start_up, cost(write(10 * size))
+        small, (large, memory) = max(cost(write(size))[0] - start_up, 0), cost(write(10 * size))
         large -= start_up
-        ratio = f"{large / small:.0f}" if small > 0.02 else "-"  # Less is lost in the noise of start-up.
+        ratio = f"{large / small:.0f}" if small > 0.05 else "-"  # Less is lost in the noise of start-up.
         print(f"{kind:26}{size:8}{small:9.2f}{large:9.2f}{ratio:>7}{memory:11.0f}", flush=True)
 
 

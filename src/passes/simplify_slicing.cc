@@ -6,7 +6,8 @@ namespace {
 
 // Each link in a chain of concatenations copies the operands so far, so their number must stay small.
 constexpr int64_t kMaxFlattenedOperands = 32;
-constexpr int kMaxFollowedLinks = 64;
+// A slice that leads further down a chain stays as it is, or each of a long chain's slices would follow all of it.
+constexpr int kMaxFollowedLinks = 128;
 
 bool all_equal_to(const Dims& values, int64_t wanted) {
   return std::count(values.begin(), values.end(), wanted) == std::ssize(values);
@@ -65,7 +66,8 @@ Value under_concatenate(const Instruction& concatenate, Slice& bounds) {
 // Follows a slice down a chain, which is far quicker than to rewrite it at each link.
 Value slice_of_source(Builder& builder, Value operand, Slice bounds, const Dims& sizes) {
   Value source = operand;
-  for (int link = 0; link < kMaxFollowedLinks && source->shape.dims != sizes; ++link) {
+  for (int link = 0; source->shape.dims != sizes; ++link) {
+    if (link == kMaxFollowedLinks) return nullptr;
     Value under = nullptr;
     if (source->is(Opcode::kSlice)) under = under_slice(*source, bounds, sizes);
     if (source->is(Opcode::kConcatenate)) under = under_concatenate(*source, bounds);
