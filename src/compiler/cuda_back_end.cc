@@ -13,7 +13,11 @@ namespace stretto {
 namespace {
 
 PassTarget cuda_target(const CostModel& costs) {
-  return {.costs = costs, .expand = expand_for_tensor_cores, .has_routine = cuda::has_routine, .has_epilogues = true};
+  return {.costs = costs,
+          .expand = expand_for_tensor_cores,
+          .has_routine = cuda::has_routine,
+          .overlap = {.has_tensor_cores = true},
+          .has_epilogues = true};
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include "passes/expand.h"
 #include "passes/fuse.h"
 #include "passes/layout.h"
+#include "passes/mark_tf32.h"
 #include "passes/prologue.h"
 #include "passes/scatter_all_reduces.h"
 #include "passes/simplify.h"
@@ -138,6 +139,7 @@ void optimise(FusedProgram& program, const PassTarget& target, const Flags& flag
     pass("collective-algorithms", [&] { choose_algorithms(module, flags, target.costs); });
   if (target.panel_width) pass("layout", [&] { lay_out(*module.entry, target.panel_width); });
   pass("prologue", [&] { program.prologue = split_off_prologue(*module.entry); });
+  if (target.overlap.has_tensor_cores) mark_tf32_dots(*module.entry, program.prologue.get());
   program.notes.limits = {flags.reduce_broadcast_fusion, flags.fused_gemm, target.has_epilogues};
   pass("fusion", [&] { fuse(*module.entry, target.has_routine, program.notes); });
   if (program.prologue) fuse(*program.prologue, target.has_routine, program.notes);

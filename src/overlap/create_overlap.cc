@@ -87,7 +87,7 @@ class Search {
 
   Form build(Answers answers) const {
     std::unique_ptr<Computation> entry = module_.entry->clone();
-    Policy policy{flags_, model_, answers};
+    Policy policy{flags_, model_, answers, options_.has_tensor_cores};
     pipeline_gathers(*entry, policy);
     pipeline_reductions(*entry, policy);
     unroll_loops(*entry, policy);

@@ -15,6 +15,8 @@ struct OverlapOptions {
   bool doubts_network = false;
   // The most instructions that the search simulates, over all forms. With 0, only the flags act.
   int64_t budget = 150'000;
+  // Whether dots of 16-bit floats add in the order of numerics/tensor_order.h.
+  bool has_tensor_cores = false;
 };
 
 struct OverlapReport {

@@ -22,6 +22,7 @@ struct Policy {
   const Flags& flags;
   const CostModel& model;
   const Answers& answers;
+  bool has_tensor_cores = false;  // as in OverlapOptions
   std::vector<Question> questions;
   std::vector<std::string> changes;
 

@@ -6,6 +6,7 @@
 #include "ir/collectives.h"
 #include "ir/elements.h"
 #include "numerics/sum_order.h"
+#include "numerics/tensor_order.h"
 #include "overlap/pipelining_flags.h"
 #include "passes/patterns.h"
 
@@ -132,7 +133,8 @@ struct Passage {
 };
 
 // The type in which a dot's partial sums are exact parts of its sum, if `windows` along `index` are subtrees.
-std::optional<ElementType> partial_sum_type(const Instruction& dot, const DotIndex& index, int64_t windows) {
+std::optional<ElementType> partial_sum_type(const Instruction& dot, const DotIndex& index, int64_t windows,
+                                            const Policy& policy) {
   const ElementType type = dot.shape.type, operand = dot.operands[0]->shape.type;
   if (is_integer(type) && is_integer(operand)) return bit_width(type) >= 32 ? std::optional(type) : std::nullopt;
   const Dims& contracting = dot.get<DotDims>().lhs_contracting;
@@ -142,6 +144,7 @@ std::optional<ElementType> partial_sum_type(const Instruction& dot, const DotInd
   const bool are_subtrees = product(pick(extents, Dims(contracting.begin(), contracting.begin() + position))) == 1 &&
                             std::has_single_bit(static_cast<uint64_t>(windows)) && 2 * terms / windows > kLeafTerms;
   if (!are_subtrees || !is_float(type) || !is_float(operand)) return std::nullopt;
+  if (policy.has_tensor_cores && is_narrow_float(operand) && !are_tensor_subtrees(terms, windows)) return std::nullopt;
   return type == ElementType::kF64 || operand == ElementType::kF64 ? ElementType::kF64 : ElementType::kF32;
 }
 
@@ -228,7 +231,8 @@ class Windower {
         const Passage passage(dot.operands[side], index.operand[side]);
         Value gather = passage.source;
         if (!gather->is(kAllGather) || gather->get<Collective>().dims[0] != passage.dim) continue;
-        if (index.result < 0 && !partial_sum_type(dot, index, gather->get<Collective>().group_size())) continue;
+        if (index.result < 0 && !partial_sum_type(dot, index, gather->get<Collective>().group_size(), policy_))
+          continue;
         if ((!best || gather->shape.bytes() > best->gather->shape.bytes()) &&
             is_wanted_(*gather, gather->shape.bytes()))
           best = {gather, side, index, passage};
@@ -261,10 +265,10 @@ class Windower {
     });
   }
 
-  static Value window_dot(Builder& builder, const Instruction& dot, const Site& site, const Values& windows) {
+  Value window_dot(Builder& builder, const Instruction& dot, const Site& site, const Values& windows) const {
     const Rounds rounds(builder, site.gather->get<Collective>().groups);
     const bool sums = site.index.result < 0;
-    const ElementType type = sums ? partial_sum_type(dot, site.index, rounds.count()).value() : dot.shape.type;
+    const ElementType type = sums ? partial_sum_type(dot, site.index, rounds.count(), policy_).value() : dot.shape.type;
     const int other = 1 - site.side;
     Values partials;
     for (int64_t step = 0; step < rounds.count(); ++step) {

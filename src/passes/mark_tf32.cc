@@ -25,8 +25,13 @@ bool only_moves_first_operand(const Instruction& instruction) {
   return contains(std::span(kMoves), instruction.opcode) && !instruction.shape.is_tuple();
 }
 
-bool is_exact_constant(const Instruction* value) {
+const Instruction* before_moves(const Instruction* value) {
   while (only_moves_first_operand(*value)) value = value->operands[0];
+  return value;
+}
+
+bool is_exact_constant(const Instruction* value) {
+  value = before_moves(value);
   return value->is(Opcode::kConstant) && value->shape.type == ElementType::kF32 &&
          std::ranges::none_of(value->literal().as<uint32_t>(), [](uint32_t bits) { return bits & kDroppedBits; });
 }
@@ -43,9 +48,9 @@ void mark(Computation& computation, Values rounded) {
         Values given;
         for (const Instruction* parameter : body->parameters) {
           const int64_t position = parameter->position();
-          if (rounded.contains(operands[position + (is_loop ? 0 : 1)]) &&
-              (!is_loop || is_unchanged_state(instruction, position)))
-            given.insert(parameter);
+          const bool stays_rounded = !is_loop || is_unchanged_state(instruction, position) ||
+                                     rounds_to_tf32(before_moves(instruction.body(1).results[position]));
+          if (stays_rounded && rounded.contains(operands[position + (is_loop ? 0 : 1)])) given.insert(parameter);
         }
         mark(*body, std::move(given));
       }
@@ -64,7 +69,17 @@ void mark(Computation& computation, Values rounded) {
 
 }  // namespace
 
-void mark_tf32_dots(Computation& entry) { mark(entry, {}); }
+void mark_tf32_dots(Computation& entry, Computation* prologue) {
+  Values rounded;
+  if (prologue != nullptr) {
+    mark(*prologue, {});
+    const auto parameters = std::span(entry.parameters).last(prologue->results.size());
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (rounds_to_tf32(before_moves(prologue->results[i]))) rounded.insert(parameters[i]);
+    }
+  }
+  mark(entry, std::move(rounded));
+}
 
 bool is_tf32_dot(const Instruction& instruction) {
   return instruction.is(Opcode::kDot) && std::ranges::all_of(instruction.operands, rounds_to_tf32);

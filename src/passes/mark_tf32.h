@@ -6,8 +6,9 @@
 
 namespace stretto {
 
-// Rounds the operands of such dots again, which changes no value, so that `is_tf32_dot` knows them.
-void mark_tf32_dots(Computation& entry);
+// Rounds the operands of such dots again, which changes no value, so that `is_tf32_dot` knows them. It must
+// be repeated after passes that may move the rounding. `prologue` is as in passes/prologue.h.
+void mark_tf32_dots(Computation& entry, Computation* prologue = nullptr);
 
 bool is_tf32_dot(const Instruction& instruction);
 

@@ -44,3 +44,30 @@ def test_tensor_cores_take_what_asks_for_them_alike_under_jit(run_on_gpus, tmp_p
         ("m16n8k16", "f16"),
         ("m16n8k16", "bf16"),
     }
+
+
+def test_no_window_or_prologue_changes_a_bit_on_tensor_cores(run_on_gpus):
+    code = """
+    random = np.random.default_rng(0)
+    array = lambda dtype, *shape: jnp.asarray(random.normal(size=shape), dtype)
+    mesh, P = jax.sharding.Mesh(np.array(jax.devices()), ("i",)), jax.P
+    tf32 = lambda x, w: jnp.dot(x, w, precision=jax.lax.DotAlgorithmPreset.TF32_TF32_F32)
+
+    def is_windowed(body, specs, result, *arguments):
+        function = jax.jit(jax.shard_map(body, mesh=mesh, in_specs=specs, out_specs=result, check_vma=False))
+        flag = "xla_jf_spmd_threshold_for_windowed_einsum_mib"
+        plain, windowed = (function.lower(*arguments).compile({flag: value}) for value in (1 << 20, 0))
+        assert np.array_equal(plain(*arguments), windowed(*arguments))
+        return "collective-permute" in windowed.as_text()
+
+    gathering = lambda x, w: jnp.dot(x, jax.lax.all_gather(w, "i", tiled=True), preferred_element_type=jnp.float32)
+    for terms in (1024, 4352):
+        x, w = array(jnp.bfloat16, 4, terms), array(jnp.bfloat16, terms, 8)
+        print(is_windowed(gathering, (P(), P("i")), P(), x, w))
+    scattering = lambda x, w: jax.lax.psum_scatter(tf32(x, w), "i", tiled=True)
+    print(is_windowed(scattering, (P(None, "i"), P("i")), P("i"), array(np.float32, 8, 80), array(np.float32, 80, 8)))
+
+    x, w = array(np.float32, 2, 600), np.asarray(array(np.float32, 600, 128))
+    assert np.array_equal(jax.jit(lambda x: tf32(x, w))(x), jax.jit(tf32)(x, w))
+    """
+    assert run_on_gpus(code, 2, libraries=["libnccl.so.2"]).split() == ["False", "True", "True"]

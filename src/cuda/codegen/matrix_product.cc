@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "numerics/sum_order.h"
+#include "numerics/tensor_order.h"
 #include "passes/fuse_routines.h"
 #include "passes/mark_tf32.h"
 
@@ -12,9 +13,6 @@ namespace {
 
 using enum ElementType;
 
-// Tensor cores take a leaf from its first term to its last. Leaves are long, since joining them costs a trip through
-// memory, but they let many blocks share a long sum.
-constexpr int64_t kTensorLeafTerms = 4096, kTensorGrain = 128;
 // A convolution with fewer output features in a group, such as a depthwise one, would leave tensor cores nearly idle.
 constexpr int64_t kLeastTensorFeatures = 8;
 // No tile or step reaches further past the end of an axis.
@@ -22,9 +20,7 @@ constexpr int64_t kMostOverhang = 2048;
 
 TermTree tree_for(const MatrixProduct& product, int64_t terms) {
   if (!product.is_for_tensor_cores) return {terms, tree_depth(terms), 1, product.operand_type == kBF16};
-  TermTree tree{terms, 0, kTensorGrain};
-  while (ceil_div(terms, tree.leaves()) > kTensorLeafTerms) ++tree.depth;
-  return tree;
+  return {terms, tensor_tree_depth(terms), kTensorGrain};
 }
 
 Axis axis_of(const std::vector<Axis::Digit>& digits, const Dims& chosen) {

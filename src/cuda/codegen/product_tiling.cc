@@ -265,7 +265,7 @@ int64_t shared_bytes_of(const MatrixProduct& product, const Tiling& tiling) {
 
 Tiling choose_tiling(const MatrixProduct& product, int64_t epilogue_cost, const Target& target, const Knobs& knobs) {
   const Chooser chooser(product, epilogue_cost, target);
-  const std::vector<Tiling> tiles = chooser.tiles();
+  std::vector<Tiling> tiles = chooser.tiles();
   Tiling tiling = chooser.choose(
       knobs, "tile", chooser.best(tiles), [&] { return tiles; },
       [](const Tiling& it) { return it.is_direct() ? "none" : fmt::format("{}x{}", it.lines[0], it.lines[1]); });
