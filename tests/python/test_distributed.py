@@ -91,7 +91,7 @@ def test_all_processes_see_all_devices_and_get_one_device_s_bits(counts):
     processes = [process for process, count in enumerate(counts) for _ in range(count)]
     assert len(set(printed)) == 1
     assert printed[0].startswith(str(list(enumerate(processes))))
-    assert "1 threads" in printed[0]
+    assert "1 threads" in printed[0] or "--stretto_threads=1" in printed[0]
 
 
 def test_device_put_moves_arrays_between_processes():

@@ -94,6 +94,20 @@ os._exit(0)  # JAX would wait for the dead one.
     assert "lost process 1" in survivor
 
 
+def test_a_callback_may_run_programs_unless_they_have_collectives_too(run_on_gpus):
+    code = """
+        total = jax.pmap(lambda a: jax.lax.psum(a, "i"), "i")
+        def around(inner):
+            shape = jax.ShapeDtypeStruct((), np.float32)
+            call = lambda a: jax.pure_callback(lambda a: np.asarray(inner(np.full(2, a)))[0], shape, a)
+            return jax.pmap(lambda a: jax.lax.psum(call(jax.lax.psum(a, "i")), "i"), "i")(np.ones(2))
+        try: around(total).block_until_ready()
+        except Exception as error: print("cannot run another such program" in str(error))
+        print(around(jax.pmap(lambda a: a + 1)))
+    """
+    assert run_on_gpus(code, 2, libraries=NCCL) == "True\n[6. 6.]"
+
+
 @needs_test_driver
 def test_an_old_nccl_is_named_and_other_programs_still_run(run_on_gpus):
     code = """
