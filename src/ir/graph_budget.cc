@@ -36,7 +36,7 @@ void GraphBudget::spend(int64_t bytes) {
 void GraphBudget::spend(const Shape& shape) { spend(bytes_in(shape)); }
 
 void GraphBudget::spend(const std::vector<Dims>& groups) {
-  for (const Dims& group : groups) spend(static_cast<int64_t>(sizeof group + group.size() * sizeof(int64_t)));
+  for (const Dims& group : groups) spend(static_cast<int64_t>(sizeof(Dims) + group.size() * sizeof(int64_t)));
 }
 
 void GraphBudget::spend(const Instruction& instruction) {
