@@ -136,6 +136,5 @@ inline Scalar has_sign_bit(Scalar a) { return lt(bits_of(a), 0); }
 inline Scalar times_sign(Scalar value, Scalar sign) {
   return bitcast(bits_of(value) ^ sign_bit_of(sign), value.type());
 }
-inline Scalar copy_sign(Scalar value, Scalar sign) { return times_sign(abs(value), sign); }
 
 }  // namespace stretto
