@@ -25,8 +25,8 @@
 
 #define STRETTO_TUNING_FLAGS(X)                                                                                       \
   X(std::optional<int64_t>, autotune_level, "xla_gpu_autotune_level", std::nullopt, "0..5", kKnownToJaxlib,           \
-    "0 times nothing; 1 and up time candidate kernels; 4 and up also compare their bits. Unset, it is 4 if you name " \
-    "a cache directory or a dump file, and otherwise 0.")                                                             \
+    "0 times nothing; 1 and up time candidate kernels; 4 and up also compare their bits. Unset, it is 4 on CUDA, or " \
+    "if you name a cache directory or a dump file, and otherwise 0.")                                                 \
   X(std::string, autotune_cache_dir, "xla_gpu_per_fusion_autotune_cache_dir", "", "", kKnownToJaxlib,                 \
     "A directory of tuning results, one file for each fusion, which programs and processes can share.")               \
   X(std::string, autotune_cache_mode, "xla_gpu_experimental_autotune_cache_mode", "AUTOTUNE_CACHE_MODE_UPDATE",       \

@@ -19,7 +19,7 @@ struct Outcome {
   Measurement measurement;  // only the settings, and perhaps the seconds, unless it was timed
 };
 
-// Where the user asks for tuning and gives no level.
+// On a GPU, or where the user asks for tuning, if no level is given.
 constexpr int kUsualLevel = 4;
 
 // The level that holds once the other flags have had their say.

@@ -62,6 +62,14 @@ def test_a_store_made_on_a_gpu_serves_it_and_a_machine_with_none(stretto, tmp_pa
         assert "no tuning result is stored" in stretto(*ahead, other, has_gpu=False, status=2)
 
 
+def test_a_gpu_is_tuned_unless_the_level_forbids_it(stretto, tmp_path):
+    stretto("compile", "a.hlo", "--xla_dump_to=unset")
+    (log,) = (tmp_path / "unset").glob("*autotuning*")
+    assert "timed among" in log.read_text()
+    stretto("compile", "a.hlo", "--xla_dump_to=zero", "--xla_gpu_autotune_level=0")
+    assert not list((tmp_path / "zero").glob("*autotuning*"))
+
+
 def test_nothing_is_timed_ahead_of_time(stretto, tmp_path):
     flags = ["--xla_gpu_autotune_level=4", "--xla_gpu_per_fusion_autotune_cache_dir=tuned"]
     stretto("compile", "a.hlo", "--target=cuda:sm_90", "--out", "out", *flags, has_gpu=False)
