@@ -9,12 +9,15 @@ import argparse
 import array
 import importlib.util
 import json
+import math
 import os
 import re
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -47,9 +50,36 @@ def median_seconds(output: str) -> float:
     return float(number) * UNITS[unit]
 
 
+def header_of(npy: bytes) -> bytes:
+    return npy[: npy.index(b"\n", 10) + 1]
+
+
+def floats_of(npy: bytes) -> Sequence[float]:
+    """Nothing, unless the file holds bf16, f16 or f32."""
+    header = header_of(npy)
+    data = npy[len(header) :]
+    if b"'<V2'" in header:
+        widened = bytearray(2 * len(data))
+        widened[2::4], widened[3::4] = data[::2], data[1::2]
+        return array.array("f", widened)
+    if b"'<f2'" in header:
+        return struct.unpack(f"<{len(data) // 2}e", data)
+    return array.array("f", data if b"'<f4'" in header else b"")
+
+
+def agree_within_rounding(first: bytes, second: bytes) -> bool:
+    """Of two .npy files: within bf16's step at the largest element, since sums cancel."""
+    expected = floats_of(first)
+    if not expected or header_of(first) != header_of(second):
+        return first == second
+    step = 2**-7 * max(filter(math.isfinite, map(abs, expected)), default=0)
+    pairs = zip(expected, floats_of(second), strict=True)
+    return all(x == y or abs(x - y) <= step or (x != x and y != y) for x, y in pairs)
+
+
 def have_same_bits(first: bytes, second: bytes) -> bool:
     """Of two .npy files. Any NaN stands for any other."""
-    header = first[: first.index(b"\n", 10) + 1]
+    header = header_of(first)
     float_type = re.search(rb"'<(f4|c8|f8|c16)'", header)
     if first == second or float_type is None or len(first) != len(second) or not second.startswith(header):
         return first == second
@@ -68,10 +98,14 @@ def compare_bits(programs: list[Path], scratch: Path, jobs: int) -> bool:
         except RunError as error:
             return f"FAILED: {error}"
         cpu, gpu = ([file.read_bytes() for file in sorted(folder.iterdir())] for folder in folders)
-        if cpu and len(cpu) == len(gpu) and all(map(have_same_bits, cpu, gpu)):
+        if not cpu or len(cpu) != len(gpu):
+            return f"FAILED: {len(gpu)} results for {len(cpu)}"
+        if all(map(have_same_bits, cpu, gpu)):
             return "the same bits"
         on_tensor_cores = re.search(r"= b?f16\[.* (dot|convolution)\(", program.read_text())
-        return "other bits, from tensor cores" if on_tensor_cores else "FAILED: other bits"
+        if on_tensor_cores and all(map(agree_within_rounding, cpu, gpu)):
+            return "within the tensor cores' rounding"
+        return "FAILED: other bits"
 
     print("Against the CPU, on random arguments")
     with ThreadPoolExecutor(jobs) as pool:

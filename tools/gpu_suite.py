@@ -17,7 +17,12 @@ from pathlib import Path
 
 ARCHIVE = Path(__file__).with_name("files.tar.gz")
 PARTS = ("c++", "python", "benchmark")
+BENCHMARKS_SHARE = 0.4  # of the time, which tests that hang cannot take from it
 ONE_KERNEL = "ENTRY main { x = f32[4] parameter(0)  y = negate(x) }"
+ONE_PRODUCT = """ENTRY main {
+  x = f32[64,64] parameter(0)
+  y = dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+}"""
 
 Command = list[str | Path]
 
@@ -28,7 +33,7 @@ class Suite:
         self.deadline = time.monotonic() + options.seconds
         self.failures: list[str] = []
         self.left_out: list[str] = []
-        libraries = [self.root / "lib", *([self.root / "doubles"] if options.rehearse else [])]
+        libraries = [self.root / "lib", *([self.root / "doubles"] if options.rehearse else libraries_from_pip())]
         self.environment = os.environ | {
             "LD_LIBRARY_PATH": prepended(libraries, "LD_LIBRARY_PATH"),
             "PYTHONPATH": prepended([self.root / "python"], "PYTHONPATH"),
@@ -37,9 +42,9 @@ class Suite:
             "XDG_CACHE_HOME": str(folder / "cache"),
         }
 
-    def why_no_gpu(self) -> str:
-        (self.root / "one.hlo").write_text(ONE_KERNEL)
-        command = [sys.executable, "-m", "stretto", "run", "one.hlo", "--stretto_device=cuda"]
+    def why_it_fails(self, program: str, *flags: str) -> str:
+        (self.root / "one.hlo").write_text(program)
+        command = [sys.executable, "-m", "stretto", "run", "one.hlo", "--stretto_device=cuda", *flags]
         child = subprocess.run(command, cwd=self.root, env=self.environment, capture_output=True, text=True)
         return "" if child.returncode == 0 else child.stderr.strip() or f"exit status {child.returncode}"
 
@@ -48,9 +53,9 @@ class Suite:
         environment = self.environment | variables
         return subprocess.Popen(command, cwd=self.root, env=environment, stdout=output, stderr=output, process_group=0)
 
-    def finish(self, name: str, child: subprocess.Popen[bytes]) -> None:
+    def finish(self, name: str, child: subprocess.Popen[bytes], deadline: float) -> None:
         try:
-            if child.wait(max(self.deadline - time.monotonic(), 0)) != 0:
+            if child.wait(max(deadline - time.monotonic(), 0)) != 0:
                 self.failures.append(name)
         except subprocess.TimeoutExpired:
             self.failures.append(f"{name}, out of time")
@@ -76,9 +81,10 @@ class Suite:
         commands = self.test_commands()
         logs = {name: self.root / f"{number}.log" for number, name in enumerate(commands)}
         children = {name: self.start(command, logs[name], **more) for name, (command, more) in commands.items()}
+        reserved = BENCHMARKS_SHARE * self.options.seconds if "benchmark" in self.options.parts else 0
         try:
             for name, child in children.items():
-                self.finish(name, child)
+                self.finish(name, child, self.deadline - reserved)
                 print(f"== {name}\n{logs[name].read_text(errors='replace')}", flush=True)
         finally:
             for child in children.values():
@@ -90,11 +96,20 @@ class Suite:
         cases = list(self.root.parent.glob("shared/bench/workloads.py"))
         if not cases:
             self.left_out.append("the workloads, since ../shared was absent when this was built")
+        if "libcublas" in self.why_it_fails(ONE_PRODUCT, "--xla_gpu_enable_triton_gemm=false"):
+            self.left_out.append("the comparison with cuBLAS, which is not installed")
         command: Command = [sys.executable, "benchmarks/gpu.py", "--programs", *programs, "--cases", *cases]
         command += ["--jobs", str(max(self.options.jobs // 2, 1))]
         if self.options.rehearse:
             command += ["--gemm", "64", "--repeat", "1", "--rival", "cpu", "-k", "tiny_call"]
-        self.finish("the benchmark", self.start(command))
+        self.finish("the benchmark", self.start(command), self.deadline)
+
+
+def libraries_from_pip() -> list[Path]:
+    """The plugin looks for them beside its own package, which lies elsewhere here."""
+    package = importlib.util.find_spec("nvidia")
+    folders = package.submodule_search_locations if package else None
+    return [library for folder in folders or [] for library in sorted(Path(folder).glob("*/lib"))]
 
 
 def prepended(folders: list[Path], variable: str) -> str:
@@ -128,7 +143,7 @@ def main() -> int:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(folder)
         suite = Suite(Path(folder), options)
-        if reason := suite.why_no_gpu():
+        if reason := suite.why_it_fails(ONE_KERNEL):
             print(
                 f"{reason}\nNothing was tested. --rehearse runs the same steps over the test driver.", file=sys.stderr
             )

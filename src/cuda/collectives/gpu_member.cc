@@ -75,6 +75,7 @@ std::vector<GpuMember::Greeting> GpuMember::greet(const Greeting& own) {
 
 void GpuMember::connect() {
   rank_->abort();
+  gpu_->trim_memory();  // NCCL takes its buffers from the driver, and cannot be asked to try again.
   const NcclRank::Id id = greet({device() == 0 ? NcclRank::new_id(*gpu_) : NcclRank::Id{}})[0].id;
   try {
     rank_->open(*gpu_, id, rank_number_, static_cast<int>(clique_->ranks.size()));

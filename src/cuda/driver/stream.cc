@@ -60,13 +60,17 @@ void Stream::launch(CUfunc_st* function, const LaunchShape& shape, std::span<std
   parameters.clear();
   for (std::byte* const& array : arrays) parameters.push_back(const_cast<std::byte**>(&array));
   const Gpu::Scope scope(gpu_);
-  STRETTO_CALL_DRIVER(cuLaunchKernel, function, x, y, z, shape.threads, 1, 1, shape.dynamic_shared_bytes, handle_,
-                      arrays.empty() ? nullptr : parameters.data(), nullptr);
+  // The driver finds room for the threads' stacks as it launches.
+  const api::Status status = retry_with_room(gpu_, [&] {
+    return driver().cuLaunchKernel(function, x, y, z, shape.threads, 1, 1, shape.dynamic_shared_bytes, handle_,
+                                   arrays.empty() ? nullptr : parameters.data(), nullptr);
+  });
+  check_status(status, "cuLaunchKernel");
 }
 
 void Stream::launch(const Graph& graph) {
   const Gpu::Scope scope(gpu_);
-  STRETTO_CALL_DRIVER(cuGraphLaunch, graph.handle_, handle_);
+  check_status(retry_with_room(gpu_, [&] { return driver().cuGraphLaunch(graph.handle_, handle_); }), "cuGraphLaunch");
 }
 
 void Stream::copy(std::byte* to, const std::byte* from, int64_t bytes) {

@@ -64,13 +64,14 @@ Builder::Value LapackSite::screened_matrices(std::optional<cusolver::Triangle> r
   Value is_bad =
       unary(Opcode::kNot, is_complex(type) ? binary(Opcode::kAnd, is_finite(Opcode::kReal), is_finite(Opcode::kImag))
                                            : unary(Opcode::kIsFinite, given));
+  Value screened = select(is_bad, full(given->shape, 0), given);
   if (read) {
     const Shape indices = given->shape.with_type(ElementType::kS32);
     const Direction direction = *read == cusolver::Triangle::kLower ? Direction::kGe : Direction::kLe;
     is_bad = binary(Opcode::kAnd, is_bad, compare(direction, iota(indices, 2), iota(indices, 1)));
   }
   is_screened_ = stored(reduce(is_bad, full({ElementType::kPred}, 0), {1, 2}, Opcode::kOr));
-  return select(broadcast(is_screened_, given->shape.dims, {0}), full(given->shape, 0), given);
+  return screened;
 }
 
 void LapackSite::report_screened(Value info) { assign(info, select(is_screened_, full(info->shape, 1), info)); }

@@ -37,8 +37,8 @@ class LapackSite : public CallPlanner {
   BatchArray unread_info();
   BatchArray parts_of(Value array) const;
 
-  // Iterating routines may fail outright on NaN or infinity. So a matrix that has one where it is read goes in as
-  // zeros, and `report_screened` then sets its info, for which JAX gives NaN.
+  // Iterating routines may fail outright on NaN or infinity. So each goes in as zero. If it lay in the part that is
+  // read, `report_screened` then sets its matrix's info, for which JAX gives NaN.
   Value screened_matrices(std::optional<cusolver::Triangle> read = std::nullopt);
   void report_screened(Value info);
 

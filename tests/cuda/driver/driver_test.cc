@@ -245,6 +245,20 @@ TEST(Modules, TakeRoomFromThePool) {
   expect_report("FAIL", "cuModuleLoadDataEx:1:2", action, "(^|\n)0$");
 }
 
+TEST(Streams, TakeRoomFromThePoolToLaunch) {
+  NEEDS_TEST_DRIVER();
+  const auto action = [] {
+    const Array array(3);
+    gpu().release(gpu().allocate(64 * kMib));
+    array.double_on(gpu().compute());
+    gpu().compute().launch(Graph(gpu(), [&](Stream& stream) { array.double_on(stream); }));
+    gpu().compute().finish();
+    return fmt::format("{} {}", array.read()[0], gpu().memory_stats().cached_bytes < 64 * kMib);
+  };
+  expect_report("FAIL", "cuLaunchKernel:1:2", action, "(^|\n)12 true$");
+  expect_report("FAIL", "cuGraphLaunch:1:2", action, "(^|\n)12 true$");
+}
+
 TEST(Graphs, RunOnlyWhenLaunchedAndTakeNewAddressesAndSteps) {
   const Array first(1), second(1);
   Stream& stream = gpu().compute();

@@ -59,14 +59,16 @@ Literal run(const Executable& executable, const std::vector<Literal>& arguments)
 }
 
 // Real libraries may go by way of Fourier or Winograd transforms, which round.
-void expect_equal(const Literal& expected, const Literal& actual, const std::string& context) {
+void expect_equal(const Literal& expected, const Literal& actual, const std::string& context,
+                  bool tells_tf32_apart = false) {
   if (!test_gpu::is_real()) {
     EXPECT_EQ(random::difference(expected, actual), "") << context;
     return;
   }
   for (int64_t i = 0; i < part_count(expected.shape()); ++i) {
     const double wanted = element_value(expected, i);
-    ASSERT_NEAR(element_value(actual, i), wanted, 0.05 + 0.02 * std::abs(wanted)) << context;
+    const double tolerance = tells_tf32_apart ? 0x1p-10 : 0.05 + 0.02 * std::abs(wanted);
+    ASSERT_NEAR(element_value(actual, i), wanted, tolerance) << context;
   }
 }
 
@@ -77,7 +79,7 @@ std::string check(Module module, const Flags& flags = flags_with("--xla_gpu_excl
   const Literal expected = interpret(*module.entry, arguments)[0];
   const std::string text = print_hlo(module);
   const std::unique_ptr<Executable> executable = compile(std::move(module), flags);
-  expect_equal(expected, run(*executable, arguments), text + executable->describe_plan());
+  expect_equal(expected, run(*executable, arguments), text + executable->describe_plan(), unit != 1);
   return executable->describe_plan();
 }
 
