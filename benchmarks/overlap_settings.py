@@ -5,11 +5,11 @@ take turns, and times are medians. Needs root and two cores.
 """
 
 import argparse
-import importlib
 import statistics
 import sys
-from pathlib import Path
 from typing import Any
+
+import two_hosts
 
 COMBINED = [
     f"--xla_gpu_{kind}_combine_threshold_bytes={2**23}" for kind in ("all_gather", "reduce_scatter", "all_reduce")
@@ -49,13 +49,12 @@ def measure(overlap: Any, name: str, rate: float, rounds: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--yardsticks", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "bench")
+    two_hosts.add_folder_option(parser)
     parser.add_argument("-k", default="", help="only programs whose name holds this")
     parser.add_argument("--rate", type=float, default=600, help="of the link, in Mbit/s")
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
-    sys.path.insert(0, str(options.yardsticks))
-    overlap = importlib.import_module("overlap")
+    overlap = two_hosts.load(options.yardsticks / "overlap.py")
     print(f"{'ms':17}" + "".join(f"{title:>10}" for title in SETTINGS) + "  no flags / best")
     for name in (name for name in overlap.PROGRAMS if options.k in name):
         times = measure(overlap, name, options.rate, options.rounds)

@@ -16,6 +16,7 @@ from typing import Any
 
 import jax
 import machine
+import two_hosts
 
 SETTINGS = {"Scheduler off": "--xla_gpu_enable_latency_hiding_scheduler=false", "Scheduler on": ""}
 COLOURS = {"kernel": "#2a6fb0", "wait": "#d1500f", "transfer": "#59636e"}
@@ -117,11 +118,10 @@ def main() -> None:
     parser.add_argument("program", help="fsdp, data_parallel or tensor_parallel")
     parser.add_argument("image", type=Path, help="the SVG file to write")
     parser.add_argument("--rate", type=float, default=1000, help="of the link, in Mbit/s")
-    parser.add_argument("--yardsticks", type=Path, default=Path(__file__).parents[2] / "shared/bench")
+    two_hosts.add_folder_option(parser)
     parser.add_argument("--child", type=int, nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    sys.path.insert(0, str(options.yardsticks))
-    overlap = importlib.import_module("overlap")
+    overlap = two_hosts.load(options.yardsticks / "overlap.py")
     if options.child:
         return serve(overlap, options.program, *options.child)
     traces = measure(overlap, sys.argv[1:], options.rate * 1e6 / 8)

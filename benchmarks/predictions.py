@@ -7,10 +7,8 @@ what the yardstick needs: root and two cores.
 """
 
 import argparse
-import importlib
 import json
 import os
-import runpy
 import shutil
 import statistics
 import subprocess
@@ -23,7 +21,10 @@ from typing import Any
 from unittest import mock
 
 import jax
+import measure
 import timing
+import two_hosts
+from cases import find_cases
 
 STRETTO = [sys.executable, "-m", "stretto"]
 MEGABIT = 1e6 / 8
@@ -62,11 +63,10 @@ def show(name: str, predicted: float, measured: float) -> float:
 
 
 def workloads(options: argparse.Namespace) -> Iterator[float]:
-    for name, case in runpy.run_path(str(options.file)).items():
-        if not name.startswith("case_") or options.k not in name:
+    for name, file, function in find_cases([options.file]):
+        if options.k not in function:
             continue
-        jax.config.update("jax_enable_x64", name.endswith("_f64"))
-        program, arguments = case()
+        program, arguments, _ = measure.load(str(file), function)
         placed = jax.device_put(arguments, jax.devices("stretto")[0])
         with tempfile.TemporaryDirectory() as dumps:
             executable = jax.jit(program).lower(*placed).compile({"xla_dump_to": dumps})
@@ -76,7 +76,7 @@ def workloads(options: argparse.Namespace) -> Iterator[float]:
             jax.block_until_ready(executable(*placed))
 
         call()
-        yield show(name.removeprefix("case_"), predicted, timing.median_seconds_in_turns([call], options.rounds)[0])
+        yield show(name, predicted, timing.median_seconds_in_turns([call], options.rounds)[0])
 
 
 @contextmanager
@@ -109,8 +109,7 @@ def on_two_hosts(yardstick: Any, name: str, flags: str, megabits: float, rounds:
 
 
 def load_yardstick(options: argparse.Namespace) -> tuple[Any, list[str]]:
-    sys.path.insert(0, str(options.file.parent))
-    yardstick = importlib.import_module(options.file.stem)
+    yardstick = two_hosts.load(options.file)
     return yardstick, [name for name in yardstick.PROGRAMS if options.k in name]
 
 
