@@ -1,9 +1,6 @@
 """`stretto tune` and `stretto calibrate` on a GPU, and their results on a machine that has none."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -20,17 +17,14 @@ REQUIRE = "--xla_gpu_require_complete_aot_autotune_results"
 
 
 @pytest.fixture
-def stretto(tmp_path):
+def stretto(stretto, tmp_path):
+    """Runs the command beside a.hlo, with a calibration of its own."""
     (tmp_path / "a.hlo").write_text(PROGRAM)
-    plain = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    plain["STRETTO_CALIBRATION_DIR"] = str(tmp_path / "calibration")
+    calibration = {"STRETTO_CALIBRATION_DIR": str(tmp_path / "calibration")}
 
     def run(*words, has_gpu=True, status=0):
-        environment = plain | (gpu_environment() if has_gpu else {"CUDA_VISIBLE_DEVICES": ""})
-        command = [sys.executable, "-m", "stretto", *words]
-        child = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
-        assert child.returncode == status, child.stdout + child.stderr
-        return child.stdout + child.stderr
+        gpus = gpu_environment() if has_gpu else {"CUDA_VISIBLE_DEVICES": ""}
+        return stretto(*words, status=status, variables=calibration | gpus)
 
     return run
 
