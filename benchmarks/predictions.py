@@ -9,6 +9,7 @@ what the yardstick needs: root and two cores.
 import argparse
 import json
 import os
+import runpy
 import shutil
 import statistics
 import subprocess
@@ -21,10 +22,8 @@ from typing import Any
 from unittest import mock
 
 import jax
-import measure
 import timing
 import two_hosts
-from cases import find_cases
 
 STRETTO = [sys.executable, "-m", "stretto"]
 MEGABIT = 1e6 / 8
@@ -63,10 +62,11 @@ def show(name: str, predicted: float, measured: float) -> float:
 
 
 def workloads(options: argparse.Namespace) -> Iterator[float]:
-    for name, file, function in find_cases([options.file]):
-        if options.k not in function:
+    for name, case in runpy.run_path(str(options.file)).items():
+        if not name.startswith("case_") or options.k not in name:
             continue
-        program, arguments, _ = measure.load(str(file), function)
+        jax.config.update("jax_enable_x64", name.endswith("_f64"))
+        program, arguments = case()
         placed = jax.device_put(arguments, jax.devices("stretto")[0])
         with tempfile.TemporaryDirectory() as dumps:
             executable = jax.jit(program).lower(*placed).compile({"xla_dump_to": dumps})
@@ -76,7 +76,7 @@ def workloads(options: argparse.Namespace) -> Iterator[float]:
             jax.block_until_ready(executable(*placed))
 
         call()
-        yield show(name, predicted, timing.median_seconds_in_turns([call], options.rounds)[0])
+        yield show(name.removeprefix("case_"), predicted, timing.median_seconds_in_turns([call], options.rounds)[0])
 
 
 @contextmanager
