@@ -1,5 +1,6 @@
 #include "cost/kernel_prices.h"
 
+#include "ir/instruction_kinds.h"
 #include "ir/operation_counts.h"
 
 namespace stretto {
@@ -20,14 +21,10 @@ bool is_free(const Instruction& instruction) {
   return contains(std::span(kFree), instruction.opcode);
 }
 
-bool is_routine(const Instruction& instruction) {
-  return instruction.is(Opcode::kFusion) && instruction.get<Fusion>().kind == Fusion::Kind::kRoutine;
-}
-
 // What is left of a fusion once its views are taken away, if that is a GEMM.
 std::optional<GemmWork> gemm_in(const Instruction& instruction) {
   if (!instruction.is(Opcode::kFusion)) return gemm_work(instruction);
-  if (!is_routine(instruction)) return std::nullopt;
+  if (!is_routine_fusion(instruction)) return std::nullopt;
   for (const auto& inner : instruction.body().instructions()) {
     if (std::optional<GemmWork> work = gemm_work(*inner)) return work;
   }
@@ -137,7 +134,7 @@ KernelCost KernelPrices::price(const Instruction& instruction) const {
   const bool is_gpu = cluster_.device.is_gpu;
   KernelCost cost = gemm ? price(*gemm, is_gpu ? std::nullopt : std::optional(demand.memory_bytes))
                          : KernelCost{seconds(demand), count_operations(instruction).flops};
-  if (!gemm && !is_gpu && is_routine(instruction)) cost.seconds += kRoutineSeconds;
+  if (!gemm && !is_gpu && is_routine_fusion(instruction)) cost.seconds += kRoutineSeconds;
   if (const auto* call = std::get_if<CustomCall>(&instruction.attributes)) {
     const auto given = cluster_.custom_call_seconds.find(call->target);
     if (given != cluster_.custom_call_seconds.end()) return {given->second, cost.flops, PriceSource::kUser};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/library/routine.h"
+#include "ir/instruction_kinds.h"
 #include "kernel/tiling.h"
 
 namespace stretto::cpu {
@@ -10,7 +11,7 @@ class RoutineCall {
  public:
   explicit RoutineCall(const Instruction& fusion);
 
-  bool contracts() const { return operation_.is(Opcode::kDot) || operation_.is(Opcode::kConvolution); }
+  bool contracts() const { return is_contraction(operation_); }
   // Arrays are the fusion's operands, then its results.
   int64_t first_byte(size_t array) const { return offsets_[array] * byte_width(views_[array].type); }
   Footprint footprint(const std::vector<int>& values, const Machine& machine) const;

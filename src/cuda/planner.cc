@@ -6,6 +6,7 @@
 #include "cuda/codegen/row_kernel.h"
 #include "cuda/gpu_processor.h"
 #include "cuda/libraries/library_calls.h"
+#include "ir/instruction_kinds.h"
 #include "ir/own_targets.h"
 #include "passes/fuse_routines.h"
 #include "runtime/plan_text.h"
@@ -58,16 +59,12 @@ class KernelStep final : public Launch {
   const int plan_;
 };
 
-bool is_routine(const Instruction& instruction) {
-  return instruction.is(Opcode::kFusion) && instruction.get<Fusion>().kind == Fusion::Kind::kRoutine;
-}
-
 void warn_of_host_step(const Instruction& instruction) {
   if (instruction.is(Opcode::kSend) || instruction.is(Opcode::kRecv))
     return warn("callbacks run on the host, so the GPU waits for them and for the copies of their arrays");
   const bool is_call = instruction.is(Opcode::kCustomCall);
   if (is_call && instruction.get<CustomCall>().target == kSink) return;
-  const Instruction& operation = is_routine(instruction) ? routine_operation(instruction.body()) : instruction;
+  const Instruction& operation = is_routine_fusion(instruction) ? routine_operation(instruction.body()) : instruction;
   warn("{} has no GPU kernel, so it runs on the host{} while the GPU waits", describe(operation),
        is_call ? "" : ", slowly,");
 }
@@ -185,7 +182,7 @@ class LaunchPlanner final : public KernelPlanner {
 
   std::optional<FusionPlan> plan_for(const Instruction& instruction, const Knobs& knobs) const {
     const TuningSite& site = context_.site;
-    if (is_routine(instruction) || instruction.is(Opcode::kCustomCall)) {
+    if (is_routine_fusion(instruction) || instruction.is(Opcode::kCustomCall)) {
       if (std::optional<FusionPlan> call = plan_library_call(instruction, site.target, site.flags, knobs)) return call;
     }
     if (!instruction.is(Opcode::kFusion)) return std::nullopt;

@@ -2,6 +2,7 @@
 // checkpoint's recomputation apart from the first computation are gone by now.
 #pragma once
 
+#include "ir/instruction_kinds.h"
 #include "passes/apply_rule.h"
 
 namespace stretto::overlap {
@@ -17,9 +18,5 @@ Values copy_needed(Computation& target, const Computation& source, const Values&
 int64_t result_bytes(const Instruction& instruction);
 // Bodies of loops and conditionals included.
 int64_t count_instructions(const Computation& computation);
-
-inline bool is_contraction(const Instruction& instruction) {
-  return instruction.is(Opcode::kDot) || instruction.is(Opcode::kConvolution);
-}
 
 }  // namespace stretto::overlap

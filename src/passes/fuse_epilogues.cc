@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "ir/builder.h"
+#include "ir/instruction_kinds.h"
 #include "passes/fuse_routines.h"
 
 namespace stretto {
@@ -12,12 +13,8 @@ namespace {
 constexpr int kMostInstructions = 256;
 constexpr size_t kMostArrays = 16;
 
-bool is_fusion_of(const Instruction& instruction, Fusion::Kind kind) {
-  return instruction.is(Opcode::kFusion) && instruction.get<Fusion>().kind == kind;
-}
-
 bool is_product(const Instruction& instruction) {
-  return is_fusion_of(instruction, Fusion::Kind::kRoutine) && is_contraction(routine_operation(instruction.body()));
+  return is_routine_fusion(instruction) && is_contraction(routine_operation(instruction.body()));
 }
 
 // A product that waited for a collective could no longer overlap it.
@@ -133,8 +130,7 @@ void fuse_epilogues(Computation& computation) {
   for (const auto& product : computation.instructions()) {
     if (!is_product(*product) || users[product->id].empty()) continue;
     const Instruction& consumer = *users[product->id][0];
-    if (!is_fusion_of(consumer, Fusion::Kind::kLoop) || std::ranges::any_of(consumer.operands, comes_from_collective))
-      continue;
+    if (!is_loop_fusion(consumer) || std::ranges::any_of(consumer.operands, comes_from_collective)) continue;
     if (is_epilogue(consumer, position_of(consumer.operands, product.get())))
       merges[&consumer] = {product.get(), readers[product->id] > 1};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/instruction_kinds.h"
 #include "passes/views.h"
 
 namespace stretto {
@@ -8,10 +9,6 @@ namespace stretto {
 // reshapes around it that strides can stand for. With `takes_rounding`, a TF32 dot's fusion rounds its operands too.
 void fuse_routines(Computation& computation, const std::function<bool(const Instruction&)>& has_routine,
                    bool takes_rounding = false);
-
-inline bool is_contraction(const Instruction& instruction) {
-  return instruction.is(Opcode::kDot) || instruction.is(Opcode::kConvolution);
-}
 
 // The operation of such a fusion's body. Before it come views and that rounding, and after it a transpose or an
 // epilogue (passes/fuse_epilogues.h).

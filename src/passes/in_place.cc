@@ -1,5 +1,6 @@
 #include "passes/in_place.h"
 
+#include "ir/instruction_kinds.h"
 #include "passes/fusibility.h"
 
 namespace stretto {
@@ -35,7 +36,7 @@ int64_t branch_donor(const Instruction& conditional, int64_t result) {
 }  // namespace
 
 size_t updated_operand_count(const Instruction& instruction) {
-  if (instruction.is(Opcode::kFusion) && instruction.get<Fusion>().kind == Fusion::Kind::kLoop) {
+  if (is_loop_fusion(instruction)) {
     const Instruction& root = *instruction.body().results[0];
     return updated_operand_count(root.is(Opcode::kGetTupleElement) ? *root.operands[0] : root);
   }

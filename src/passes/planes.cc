@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ir/instruction_kinds.h"
 #include "passes/in_place.h"
 
 namespace stretto {
@@ -16,10 +17,6 @@ using Array = std::pair<int, int64_t>;
 Array array_behind(const Instruction* value) {
   while (value->is(Opcode::kReshape)) value = value->operands[0];
   return value->is(Opcode::kGetTupleElement) ? Array{value->operands[0]->id, value->position()} : Array{value->id, 0};
-}
-
-bool is_loop_fusion(const Instruction& instruction) {
-  return instruction.is(Opcode::kFusion) && instruction.get<Fusion>().kind == Fusion::Kind::kLoop;
 }
 
 // The size of the trailing dimensions, if that is small and the rest is long.

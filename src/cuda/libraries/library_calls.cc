@@ -2,6 +2,7 @@
 
 #include "cuda/libraries/contraction_calls.h"
 #include "cuda/libraries/lapack_calls.h"
+#include "ir/instruction_kinds.h"
 #include "passes/fuse_routines.h"
 
 namespace stretto::cuda {
@@ -45,8 +46,7 @@ std::optional<FusionPlan> plan_contraction(const Instruction& fusion, const Targ
 std::optional<FusionPlan> plan_library_call(const Instruction& instruction, const Target& target, const Flags& flags,
                                             const Knobs& knobs) {
   if (instruction.is(Opcode::kCustomCall)) return plan_lapack_call(instruction, target);
-  if (flags.fused_gemm || !instruction.is(Opcode::kFusion) || instruction.get<Fusion>().kind != Fusion::Kind::kRoutine)
-    return std::nullopt;
+  if (flags.fused_gemm || !is_routine_fusion(instruction)) return std::nullopt;
   return plan_contraction(instruction, target, flags, knobs);
 }
 
