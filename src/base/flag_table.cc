@@ -1,11 +1,11 @@
 // The rows of the flag table, and how a value of each type is read and written.
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <limits>
 
 #include "base/error.h"
 #include "base/flags.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 
 namespace stretto {
@@ -17,10 +17,7 @@ namespace {
 
 std::optional<int64_t> integer_in(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
+  return parse_number<int64_t>(text);
 }
 
 bool is_choice(const FlagInfo& info, std::string_view word) {

@@ -1,9 +1,8 @@
 #include "base/text_proto.h"
 
-#include <charconv>
-
 #include "base/error.h"
 #include "base/integers.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 
 namespace stretto {
@@ -15,12 +14,6 @@ constexpr size_t kLineWidth = 120;
 
 void require(const TextProto& field, Kind kind, std::string_view what) {
   if (field.kind != kind) field.reject(fmt::format("{} must be {}", field.name, what));
-}
-
-template <typename T, typename... Format>
-bool read_whole(std::string_view text, T& value, Format... format) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, format...);
-  return error == std::errc() && end == text.data() + text.size();
 }
 
 void append_quoted(std::string_view value, std::string& text) {
@@ -90,21 +83,20 @@ int64_t TextProto::integer() const {
   std::string_view digits = std::string_view(text).substr(negative ? 1 : 0);
   const int base = digits.starts_with("0x") || digits.starts_with("0X") ? 16 : digits.starts_with('0') ? 8 : 10;
   if (base == 16) digits.remove_prefix(2);
-  uint64_t magnitude = 0;
-  if (!read_whole(digits, magnitude, base) || magnitude > (1ULL << 63) - (negative ? 0 : 1)) {
+  const std::optional<uint64_t> magnitude = parse_number<uint64_t>(digits, base);
+  if (!magnitude || *magnitude > (1ULL << 63) - (negative ? 0 : 1)) {
     reject(fmt::format("{} must be an integer of 64 bits, not {:.40}", name, text));
   }
-  return static_cast<int64_t>(negative ? -magnitude : magnitude);
+  return static_cast<int64_t>(negative ? -*magnitude : *magnitude);
 }
 
 double TextProto::number() const {
   require(*this, Kind::kWord, "a number");
-  double value = 0;
+  std::optional<double> value = parse_number<double>(text);
   const bool has_suffix = text.ends_with('f') || text.ends_with('F');
-  if (!read_whole(text, value) && !(has_suffix && read_whole(text.substr(0, text.size() - 1), value))) {
-    reject(fmt::format("{} must be a number, not {:.40}", name, text));
-  }
-  return value;
+  if (!value && has_suffix) value = parse_number<double>(text.substr(0, text.size() - 1));
+  if (!value) reject(fmt::format("{} must be a number, not {:.40}", name, text));
+  return *value;
 }
 
 bool TextProto::boolean() const {

@@ -1,12 +1,13 @@
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "base/text_proto.h"
 #include "cost/calibration_store.h"
 #include "cost/unified_model.h"
+
 namespace stretto {
 namespace {
 
@@ -42,9 +43,8 @@ void apply_option(std::string_view key, std::string_view text, Cluster& cluster)
     for (const Option& known : kOptions) keys.push_back(known.key);
     fail(ErrorCode::kInvalidArgument, "--{} has no key '{}'; did you mean {}?", kFlag, key, nearest_word(key, keys));
   }
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || std::isnan(value) || value < 1e-9 || value > 1e12 ||
+  const double value = parse_number<double>(text).value_or(NAN);
+  if (std::isnan(value) || value < 1e-9 || value > 1e12 ||
       (option->is_whole && value != static_cast<double>(static_cast<int64_t>(value)))) {
     fail(ErrorCode::kInvalidArgument, "--{}: {} must be a positive {}number, up to 1e12, not '{}'", kFlag, key,
          option->is_whole ? "whole " : "", text);

@@ -1,34 +1,27 @@
 #include "ir/hlo/literals.h"
 
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <optional>
 
+#include "base/parse_number.h"
 #include "ir/elements.h"
 #include "ir/float_format.h"
 
 namespace stretto::hlo {
 namespace {
 
-template <typename T, typename... Base>
-std::optional<T> parse_whole(std::string_view text, Base... base) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 std::optional<uint64_t> parse_hex(std::string_view text) {
-  return text.starts_with("0x") ? parse_whole<uint64_t>(text.substr(2), 16) : std::nullopt;
+  return text.starts_with("0x") ? parse_number<uint64_t>(text.substr(2), 16) : std::nullopt;
 }
 
 std::optional<uint64_t> parse_float(std::string_view text, ElementType type) {
   if (text.starts_with('+')) text.remove_prefix(1);
   // By way of a double, an f32 would be rounded twice.
-  if (const auto single = type == ElementType::kF32 ? parse_whole<float>(text) : std::nullopt) {
+  if (const auto single = type == ElementType::kF32 ? parse_number<float>(text) : std::nullopt) {
     return std::bit_cast<uint32_t>(*single);
   }
-  const auto value = parse_whole<double>(text);
+  const auto value = parse_number<double>(text);
   return value ? std::optional(encode_float(*value, type)) : std::nullopt;
 }
 
@@ -36,10 +29,10 @@ std::optional<uint64_t> parse_integer(std::string_view text, ElementType type) {
   if (type == ElementType::kPred && (text == "true" || text == "false")) return text == "true" ? 1 : 0;
   const int spare = 64 - bit_width(type);
   if (is_signed(type)) {
-    const auto value = parse_whole<int64_t>(text);
+    const auto value = parse_number<int64_t>(text);
     return value && (*value << spare) >> spare == *value ? std::optional<uint64_t>(*value) : std::nullopt;
   }
-  const auto value = parse_whole<uint64_t>(text);
+  const auto value = parse_number<uint64_t>(text);
   return value && (*value << spare) >> spare == *value ? value : std::nullopt;
 }
 
