@@ -1,21 +1,18 @@
 #include "cpu/launch.h"
 
-#include <chrono>
-
 #include "base/error.h"
 #include "base/small_array.h"
 #include "runtime/plan_text.h"
+#include "runtime/trace.h"
 
 namespace stretto::cpu {
 namespace {
 
-int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
-
 template <typename Body>
 void observed(StepObserver* observer, const Instruction& instruction, const Body& body) {
-  const int64_t start = observer != nullptr ? now_ns() : 0;
+  const int64_t start = observer != nullptr ? trace_clock_ns() : 0;
   body();
-  if (observer != nullptr) observer->step_ran(instruction, start, now_ns());
+  if (observer != nullptr) observer->step_ran(instruction, start, trace_clock_ns());
 }
 
 }  // namespace
