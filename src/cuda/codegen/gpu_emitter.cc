@@ -11,14 +11,16 @@ namespace Intrinsic = llvm::Intrinsic;
 
 constexpr unsigned kSharedSpace = 3;
 
-void limit_threads(llvm::Function& kernel, int threads) {
+// LLVM 21 made attributes of these annotations.
+void annotate(llvm::Function& kernel, [[maybe_unused]] const char* attribute, [[maybe_unused]] const char* key,
+              int value) {
 #if LLVM_VERSION_MAJOR >= 21
-  kernel.addFnAttr("nvvm.maxntid", std::to_string(threads));
+  kernel.addFnAttr(attribute, std::to_string(value));
 #else
   llvm::LLVMContext& context = kernel.getContext();
   llvm::Metadata* const annotation[] = {
-      llvm::ValueAsMetadata::get(&kernel), llvm::MDString::get(context, "maxntidx"),
-      llvm::ValueAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), threads))};
+      llvm::ValueAsMetadata::get(&kernel), llvm::MDString::get(context, key),
+      llvm::ValueAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), value))};
   kernel.getParent()->getOrInsertNamedMetadata("nvvm.annotations")->addOperand(llvm::MDNode::get(context, annotation));
 #endif
 }
@@ -36,13 +38,15 @@ Value* shared_variable(llvm::Module& module, llvm::Type* type, llvm::Constant* i
 llvm::Function* GpuEmitter::emit_kernel(const std::string& name, const KernelCode& code) {
   llvm::Function* kernel = begin_function(name, getVoidTy(), std::vector<llvm::Type*>(code.arrays, getPtrTy()));
   kernel->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  limit_threads(*kernel, threads_ = code.threads);
+  annotate(*kernel, "nvvm.maxntid", "maxntidx", threads_ = code.threads);
   arrays_.clear();
   for (llvm::Argument& argument : kernel->args()) arrays_.push_back(&argument);
   code.emit(*this);
   CreateRetVoid();
   return kernel;
 }
+
+void GpuEmitter::take_registers_freely() { annotate(*GetInsertBlock()->getParent(), "nvvm.minctasm", "minctasm", 1); }
 
 // Its range lets LLVM do index arithmetic in 32 bits.
 Value* GpuEmitter::special_register(Intrinsic::ID which, int64_t limit) {

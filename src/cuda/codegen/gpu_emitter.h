@@ -20,6 +20,9 @@ class GpuEmitter : public Emitter {
   Value* thread();
   Value* block(int axis = 0);
 
+  // Otherwise the assembler may spill a few, to fit one more block on a multiprocessor.
+  void take_registers_freely();
+
   // All threads of the block must reach it.
   void barrier();
   // The value that the lane `distance` above has. All lanes of the warp must reach it. Any scalar type will do.

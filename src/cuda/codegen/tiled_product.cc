@@ -204,7 +204,11 @@ class TileEmitter {
 
 KernelLaunch tiled_product(const MatrixProduct& product, const Tiling& tiling, const Epilogue& epilogue) {
   return {.code = {.threads = static_cast<int>(tiling.threads(product)),
-                   .emit = [=](GpuEmitter& e) { TileEmitter(e, product, tiling, epilogue).run(); }},
+                   .emit =
+                       [=](GpuEmitter& e) {
+                         e.take_registers_freely();
+                         TileEmitter(e, product, tiling, epilogue).run();
+                       }},
           .grid = {tiling.blocks(product), 1, 1},
           .dynamic_shared_bytes = shared_bytes_of(product, tiling)};
 }
