@@ -14,6 +14,7 @@ IS_REAL = os.environ.get("STRETTO_TEST_GPU") == "real"
 DOUBLES = Path(__file__).parents[2] / "build/tests/cuda/test_gpu"
 
 IS_IN_USE = "--stretto_device=cuda" in os.environ.get("STRETTO_FLAGS", "")  # by this process
+UNTUNED = "--xla_gpu_autotune_level=0"  # The emulator takes minutes to time a large kernel's candidates.
 
 needs_host_memory = pytest.mark.skipif(IS_IN_USE, reason="a GPU's arrays are not in the host's memory")
 needs_test_driver = pytest.mark.skipif(IS_REAL, reason="it looks into the test driver")
@@ -55,7 +56,10 @@ def on_like_devices(variables, taken=0):
     if has_gpus or not (asks or IS_IN_USE):
         return variables
     count = device_count(variables)
-    result = variables | gpu_environment(taken * IS_REAL + count, variables.get("STRETTO_FLAGS", ""))
+    flags = variables.get("STRETTO_FLAGS", "")
+    if UNTUNED in os.environ.get("STRETTO_FLAGS", ""):
+        flags = f"{UNTUNED} {flags}"
+    result = variables | gpu_environment(taken * IS_REAL + count, flags)
     if IS_REAL:
         result["CUDA_VISIBLE_DEVICES"] = ",".join(result["CUDA_VISIBLE_DEVICES"].split(",")[taken:])
     return result

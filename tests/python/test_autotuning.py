@@ -68,9 +68,13 @@ def set_settings(path, settings):
     path.write_text(re.sub(r'value: ".*"', f'value: "{settings}"', path.read_text()))
 
 
+def test_only_a_gpu_is_tuned_unasked(model):
+    assert model.compile() == (["timed"] * 2 if ON_GPUS else [])
+
+
 @pytest.mark.parametrize("level", range(1, 6))
 def test_levels_above_zero_time(model, level):
-    assert model.compile() == model.compile(**{LEVEL: 0}) == []
+    assert model.compile(**{LEVEL: 0}) == []
     assert model.compile(**{LEVEL: level}) == ["timed"] * 2
     assert model.compile(**{LEVEL: level}) == ["timed earlier"] * 2
 
@@ -105,7 +109,7 @@ def test_jax_passes_a_directory_by_itself(run_python, tmp_path):
         )
         return len(list(tmp_path.rglob("*.textproto")))
 
-    assert [kernels_stored(""), kernels_stored(f"--{LEVEL}=4")] == [0, 1]
+    assert [kernels_stored(""), kernels_stored(f"--{LEVEL}=4")] == [int(ON_GPUS), 1]
 
 
 @pytest.mark.parametrize("name", ["results.txt", "results.textproto", "results.pb"])
@@ -196,7 +200,8 @@ def test_invalid_or_torn_entry_is_a_miss_with_a_warning(model, tmp_path, capfd, 
 
 def test_entries_of_another_version_are_misses_and_none_is_the_current(model, tmp_path):
     model.compile(**{DUMP: tmp_path / "all.txt"})
-    for name, line, source in [("newer.txt", "  version: 999\n", "not tuned"), ("none.txt", "", "from the file")]:
+    miss = "timed earlier" if ON_GPUS else "not tuned"
+    for name, line, source in [("newer.txt", "  version: 999\n", miss), ("none.txt", "", "from the file")]:
         (tmp_path / name).write_text(re.sub(r"  version: \d+\n", line, (tmp_path / "all.txt").read_text()))
         assert model.compile(**{LOAD: tmp_path / name}) == [source] * 2
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from gpus import gpu_environment, needs_test_driver, on_like_devices
+from gpus import UNTUNED, gpu_environment, needs_test_driver, on_like_devices
 from test_calibrate import calibrate
 from test_distributed import devices, run_job, spare_address
 
@@ -163,9 +163,10 @@ RERUNS = {
 def test_the_cpus_tests_pass_on_gpus(name):
     count, left_out = RERUNS[name]
     choice = " and ".join(f"not {words}" for words in left_out.split())
+    flags = "" if name == "test_autotuning.py" else UNTUNED
     child = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", choice, Path(__file__).with_name(name)],
-        env=os.environ | gpu_environment(count, libraries=NCCL) | {"JAX_NUM_CPU_DEVICES": str(count)},
+        env=os.environ | gpu_environment(count, flags, NCCL) | {"JAX_NUM_CPU_DEVICES": str(count)},
         capture_output=True,
         text=True,
         timeout=1200,
