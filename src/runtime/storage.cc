@@ -83,7 +83,7 @@ void Storage::fill_from(const Storage& source) {
     to->upload(data(), source.data(), size_);
   } else if (from != nullptr) {
     from->download(data(), source.data(), size_);
-  } else {
+  } else if (size_ > 0) {
     std::memcpy(data(), source.data(), size_);
   }
 }

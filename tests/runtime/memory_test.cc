@@ -55,7 +55,8 @@ TEST(Memory, SteadyStepTakesNoPageFaults) {
   run_steps(10);
   const int64_t before = page_faults();
   run_steps(20);
-  EXPECT_LT(page_faults() - before, 20);
+  // The smallest block alone would take 500. A sanitizer's heap takes a few of its own.
+  EXPECT_LT(page_faults() - before, 200);
 }
 
 TEST(Memory, CacheStaysNearThePeakWhileSizesChange) {

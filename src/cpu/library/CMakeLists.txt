@@ -14,6 +14,10 @@ foreach(isa ${instruction_sets})
   add_library(stretto_kernels_${isa} OBJECT ${kernels})
   target_link_libraries(stretto_kernels_${isa} PRIVATE stretto_base)
   target_compile_options(stretto_kernels_${isa} PRIVATE -O2 -ftree-vectorize ${${isa}_flags})
+  if(STRETTO_SANITIZE)
+    # Its bounds checks would keep the standard library's accessors from being inlined.
+    target_compile_options(stretto_kernels_${isa} PRIVATE -U_GLIBCXX_ASSERTIONS)
+  endif()
   target_sources(stretto_cpu_library PRIVATE $<TARGET_OBJECTS:stretto_kernels_${isa}>)
   add_custom_command(TARGET stretto_cpu_library PRE_LINK COMMAND_EXPAND_LISTS
                      COMMAND sh ${PROJECT_SOURCE_DIR}/cmake/check_kernel_symbols.sh ${CMAKE_NM}

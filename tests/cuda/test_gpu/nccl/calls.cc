@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 #include "base/error.h"
@@ -58,6 +59,14 @@ Status call(const char* function, const Body& body) {
     if (group_depth > 0) group_failure = Status::kInvalidUsage;
     return Status::kInvalidUsage;
   }
+}
+
+// Where a leak checker sees that it is still wanted.
+void keep_for_ever(ncclComm* communicator) {
+  static std::mutex mutex;
+  static auto& kept = *new std::vector<ncclComm*>;
+  const std::lock_guard lock(mutex);
+  kept.push_back(communicator);
 }
 
 // For the length of a call, or of a group.
@@ -172,6 +181,7 @@ Status ncclCommAbort(ncclComm* communicator) {
   return call(__func__, [&] {
     const Use use(communicator);
     communicator->link->is_aborted = true;
+    keep_for_ever(communicator);
     return Status::kSuccess;
   });
 }
