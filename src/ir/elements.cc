@@ -48,7 +48,7 @@ void set_element_value(const Literal& literal, int64_t position, double value) {
 
 Literal scalar_literal(ElementType type, double value) {
   Literal literal(Shape{type});
-  set_element_value(literal, 0, value);
+  if (type != ElementType::kToken) set_element_value(literal, 0, value);
   return literal;
 }
 

@@ -6,6 +6,7 @@
 
 #include "cpu/object_loader.h"
 #include "fuzz/targets.h"
+#include "ir/elements.h"
 
 namespace stretto::fuzz {
 namespace {
@@ -40,6 +41,9 @@ TEST(Findings, ACustomCallMayHaveANameLikeOneOfThePartitioner) {
   EXPECT_TRUE(
       run_hlo(R"(main { x = f32[2] parameter(0)  y = f32[3] custom-call(x), custom_call_target="SPMDShape" })"));
 }
+
+// The importer makes zeros to stand in for shards, whatever their type.
+TEST(Findings, ATokenHasNoBitsToSet) { EXPECT_EQ(scalar_literal(ElementType::kToken, 0).shape().bytes(), 0); }
 
 #if defined(__x86_64__)
 // The stored object, after `change` to each entry of its sections of that type.

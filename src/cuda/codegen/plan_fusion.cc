@@ -1,4 +1,6 @@
 // Which kind of kernel each fusion gets.
+#include <fmt/core.h>
+
 #include "cuda/codegen/kernel.h"
 #include "cuda/codegen/nest_kernels.h"
 #include "cuda/codegen/product_kernels.h"
@@ -49,7 +51,7 @@ std::optional<FusionPlan> plan_fusion(const Instruction& fusion, const Dims& pla
     KernelLaunch& launch = plan->launches[i];
     const std::string name =
         launch.code.signature.starts_with(kRepeatedKernel) ? "kernel" : "launch " + std::to_string(i);
-    launch.code.signature = name + " of " + text + launch.code.signature;
+    launch.code.signature = fmt::format("{} of {}{}", name, text, launch.code.signature);
     launch.code.arrays = static_cast<int>(launch.arrays.size() + launch.tables.size());
   }
   return plan;

@@ -67,8 +67,10 @@ STRETTO_DRIVER_FUNCTIONS(STRETTO_SAME_FUNCTION)
 
 namespace stretto::cuda::abi {
 
-static_assert(!Same<Status(unsigned), CUresult(int)>::value && !Same<Status(int*), CUresult(const int*)>::value &&
-              !Same<Status(int), CUresult(int, int)>::value && !Same<Status(JitOption), CUresult(CUresult)>::value);
+static_assert(!Same<Status(unsigned), CUresult(int)>::value);
+static_assert(!Same<Status(int*), CUresult(const int*)>::value);
+static_assert(!Same<Status(int), CUresult(int, int)>::value);
+static_assert(!Same<Status(JitOption), CUresult(CUresult)>::value);
 
 TEST(Driver, NamesTheVersionOfEachFunctionThatTheHeaderDeclares) {
   for (const Symbol& symbol : std::initializer_list<Symbol>{STRETTO_DRIVER_FUNCTIONS(STRETTO_SYMBOL)}) {

@@ -37,11 +37,11 @@ struct Same<Ours(OurParameters...), Theirs(TheirParameters...)>
 
 #define STRETTO_SAME_VALUE(ours, theirs) static_assert(static_cast<long long>(ours) == static_cast<long long>(theirs))
 
-#define STRETTO_SAME_FIELD(ours, our_field, theirs, their_field)                                    \
-  static_assert(                                                                                    \
-      offsetof(ours, our_field) == offsetof(theirs, their_field) &&                                 \
-      (stretto::cuda::abi::Same<decltype(ours::our_field), decltype(theirs::their_field)>::value || \
-       (std::is_enum_v<decltype(theirs::their_field)> && sizeof(ours::our_field) == sizeof(theirs::their_field))))
+#define STRETTO_SAME_FIELD(ours, our_field, theirs, their_field)                                              \
+  static_assert(offsetof(ours, our_field) == offsetof(theirs, their_field) &&                                 \
+                (stretto::cuda::abi::Same<decltype(ours::our_field), decltype(theirs::their_field)>::value || \
+                 (std::is_enum_v<decltype(theirs::their_field)> &&                                            \
+                  sizeof(decltype(ours::our_field)) == sizeof(decltype(theirs::their_field)))))
 
 // The X of a table.
 #define STRETTO_SAME_FUNCTION(symbol, ...) \
