@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +35,8 @@ def minimal_debian():
         unfinished.mkdir(parents=True)
         output_of("debootstrap", "--variant=minbase", "--include=python3-venv", "bookworm", unfinished)
         unfinished.rename(root)
+    # In a job, JAX also starts XLA's CPU client, which looks up the host's name.
+    (root / "etc/hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
     return root
 
 
