@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import sys
 from typing import Any
 
 from stretto import PLATFORM, _jax_private, _library, _nondeterministic_targets
@@ -32,9 +33,13 @@ def _record_type(description: dict[str, Any]) -> None:
 
 @functools.cache
 def _blas_thread_controls() -> tuple[int | None, int | None]:
-    """The getter and setter of the thread count of SciPy's BLAS, on which jaxlib's LAPACK handlers run."""
-    from scipy.linalg import cython_lapack
+    """The getter and setter of the thread count of SciPy's BLAS, if jaxlib has imported it for its LAPACK handlers.
 
+    Newer jaxlibs do without SciPy: they have a LAPACK of their own, which starts no threads.
+    """
+    cython_lapack = sys.modules.get("scipy.linalg.cython_lapack")
+    if cython_lapack is None:
+        return None, None
     library = ctypes.CDLL(cython_lapack.__file__)
     for name in ("scipy_openblas_{}_num_threads", "openblas_{}_num_threads"):
         if hasattr(library, name.format("set")):
@@ -62,8 +67,16 @@ def _fill(name: str, target: _library.ForeignTarget) -> ctypes.Array[ctypes.c_ch
     return None
 
 
+@functools.cache
+def _lasting_text(text: str) -> ctypes.Array[ctypes.c_char]:
+    return ctypes.create_string_buffer(text.encode(errors="replace"))
+
+
 def resolve(name: bytes, target: Any) -> int | None:
-    refusal = _fill(name.decode(errors="replace"), target.contents)
+    try:
+        refusal = _fill(name.decode(errors="replace"), target.contents)
+    except Exception as error:  # ctypes would drop it.
+        refusal = _lasting_text(f"its library could not be set up: {error!r}")
     return None if refusal is None else ctypes.addressof(refusal)
 
 

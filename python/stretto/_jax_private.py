@@ -292,7 +292,7 @@ def _wrap_compiles(wrapper: Function) -> None:
 
 
 def cancel_abandoned_compiles(cancel_all: Callable[[], None]) -> None:
-    """jaxlib compiles on a thread of its own, and leaves it to go on when a signal's handler raises an exception."""
+    """Older jaxlibs compile on a thread of their own, and leave it to go on when a signal's handler raises."""
 
     @_wrap_compiles
     def compile_(original: Function, *args: Any, **kwargs: Any) -> Any:
@@ -326,6 +326,8 @@ def enable_compiling_after_fork(client_options: Function) -> None:
         for owner in (*inherited, mlir.global_thread_pool):
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))  # Destroying it would wait for those threads.
         mlir.global_thread_pool = mlir.ir.ThreadPool()
+        if reused_context := getattr(mlir, "_thread_local_context", None):  # It holds the old pool.
+            reused_context.set_local(None)
 
     @_wrap_compiles
     def compile_(

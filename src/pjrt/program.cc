@@ -11,6 +11,7 @@
 #include "pjrt/compile_options.h"
 #include "pjrt/custom_partitioning.h"
 #include "pjrt/device_options.h"
+#include "runtime/interrupts.h"
 #include "runtime/thread_pool.h"
 
 namespace stretto::pjrt {
@@ -91,6 +92,7 @@ std::shared_ptr<Program> make_program(Client& client, const StoredProgram& store
 // A pass may have passed over the cancellation's error, or reworded it.
 ProgramHandle* load(Client& client, const StoredProgram& stored) {
   const Cancellable compiling;
+  const InterruptibleCompile interruptible;
   std::shared_ptr<Program> program;
   try {
     program = make_program(client, stored);

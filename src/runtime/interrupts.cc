@@ -11,6 +11,7 @@
 #include <semaphore.h>
 #include <unistd.h>
 
+#include "base/cancellation.h"
 #include "runtime/process_generation.h"
 
 namespace stretto {
@@ -93,6 +94,7 @@ struct InterruptWatcher {
         run->interrupted_ = std::chrono::steady_clock::now();
     }
     if (stops) last_stop = count;
+    if (stops && main_compiles > 0) Cancellable::cancel_all();
     judged = count;
     has_judged.notify_all();
   }
@@ -112,11 +114,23 @@ struct InterruptWatcher {
 
   sem_t rung;
   bool has_started = false;
+  std::atomic<int> main_compiles = 0;
   std::mutex asking, mutex;
   std::condition_variable has_judged;
   std::vector<InterruptibleRun*> runs;
   uint64_t judged = heard, last_stop = 0;  // as counts of those heard
 };
+
+namespace {
+
+bool watch_this_thread() {
+  if (host_means_stop == nullptr || !is_main_thread()) return false;
+  of_this_process<InterruptWatcher>().start();
+  go_in_front_of_the_host();
+  return true;
+}
+
+}  // namespace
 
 void watch_interrupts(const void* host_code, bool (*means_stop)()) {
   const std::lock_guard question(of_this_process<InterruptWatcher>().asking);
@@ -137,11 +151,16 @@ bool repeat_interrupt(uint64_t count_before) {
   return true;
 }
 
+InterruptibleCompile::InterruptibleCompile() : is_watched_(watch_this_thread()) {
+  if (is_watched_) ++of_this_process<InterruptWatcher>().main_compiles;
+}
+
+InterruptibleCompile::~InterruptibleCompile() {
+  if (is_watched_) --of_this_process<InterruptWatcher>().main_compiles;
+}
+
 std::shared_ptr<InterruptibleRun> InterruptibleRun::launch(const void* owner) {
-  if (host_means_stop == nullptr || !is_main_thread()) return nullptr;
-  of_this_process<InterruptWatcher>().start();
-  go_in_front_of_the_host();
-  return std::make_shared<InterruptibleRun>(owner);
+  return watch_this_thread() ? std::make_shared<InterruptibleRun>(owner) : nullptr;
 }
 
 void InterruptibleRun::cancel_all(const void* owner) {

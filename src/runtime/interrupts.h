@@ -22,6 +22,18 @@ uint64_t interrupt_count();
 // is called again, since a callback within the run may have used up the first call.
 bool repeat_interrupt(uint64_t count_before);
 
+// While it lives on the main thread, Ctrl-C cancels compiles, since the host cannot hear it there.
+class InterruptibleCompile {
+ public:
+  InterruptibleCompile();
+  InterruptibleCompile(const InterruptibleCompile&) = delete;
+  InterruptibleCompile& operator=(const InterruptibleCompile&) = delete;
+  ~InterruptibleCompile();
+
+ private:
+  const bool is_watched_;
+};
+
 // A run, from its launch to its end.
 class InterruptibleRun {
  public:

@@ -258,6 +258,7 @@ def test_donated_shards_are_reused():
     np.testing.assert_array_equal(y, WHOLE - WHOLE.sum())
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="this JAX may delete every donor, on XLA too")
 def test_donor_that_fits_no_result_is_kept():
     x = spread(WHOLE, "x")
     jax.jit(lambda a: a.sum(), donate_argnums=0)(x)

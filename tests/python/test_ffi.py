@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import importlib.metadata
 import shutil
 import subprocess
 from pathlib import Path
@@ -166,6 +167,29 @@ def test_linear_algebra_agrees_with_xla(on_xla, name, size, dtype):
     a = dtype(parts[0] + 1j * parts[1] if dtype is np.complex64 else parts[0])
     ours, theirs = jax.jit(LINEAR_ALGEBRA[name])(a), on_xla(LINEAR_ALGEBRA[name], a)
     jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, rtol=1e-3, atol=1e-3), ours, theirs)
+
+
+@pytest.mark.skipif(
+    any(line.startswith("scipy") and "extra" not in line for line in importlib.metadata.requires("jaxlib")),
+    reason="this jaxlib needs SciPy",
+)
+def test_lapack_runs_without_scipy(run_python):
+    code = """
+    import sys
+    sys.modules.update(dict.fromkeys(["scipy", "scipy.linalg"]))
+    print(jnp.linalg.eigvalsh(jnp.diag(jnp.array([2.0, 1.0]))))"""
+    assert run_python(code) == "[1. 2.]"
+
+
+def test_a_library_that_fails_to_start_is_named(run_python):
+    code = """
+    from stretto import _jax_private
+    _jax_private.initialize_lapack = lambda: 1 / 0
+    try:
+        jnp.linalg.eigvalsh(jnp.eye(2))
+    except jax.errors.JaxRuntimeError as error:
+        print(error)"""
+    assert "could not be set up: ZeroDivisionError" in run_python(code)
 
 
 def test_lapack_repeats_at_any_thread_count_and_batch_size(run_python):
