@@ -10,6 +10,7 @@
 #include "ir/builder.h"
 #include "ir/hlo/sharding_proto.h"
 #include "ir/shape_inference.h"
+#include "ir/verifier.h"
 #include "spmd/partition.h"
 
 namespace stretto::pjrt {
@@ -188,6 +189,7 @@ void apply_custom_partitioning(Module& module, const Flags& flags, AnsweredSourc
       if (call.instruction->is(Opcode::kCustomCall)) remove_inspection(call);
     }
     for_each_sequence(*module.entry, [](Computation& computation) { computation.remove_dead(); });
+    verify(module);  // Stored replies need not fit their calls.
   }
   source.is_answered = true;
 }

@@ -4,9 +4,11 @@
 #include <elf.h>
 #include <gtest/gtest.h>
 
+#include "compiler/serialise.h"
 #include "cpu/object_loader.h"
 #include "fuzz/targets.h"
 #include "ir/elements.h"
+#include "pjrt/custom_partitioning.h"
 
 namespace stretto::fuzz {
 namespace {
@@ -44,6 +46,19 @@ TEST(Findings, ACustomCallMayHaveANameLikeOneOfThePartitioner) {
 
 // The importer makes zeros to stand in for shards, whatever their type.
 TEST(Findings, ATokenHasNoBitsToSet) { EXPECT_EQ(scalar_literal(ElementType::kToken, 0).shape().bytes(), 0); }
+
+TEST(Findings, AStoredPartitioningMustFitItsCall) {
+  const std::string sample = executable_seeds()[1];
+  const auto loads = [&](const char* operand_sharding) {
+    StoredProgram stored = deserialise(sample);
+    pjrt::AnsweredSource source(stored.source);
+    if (operand_sharding != nullptr) source.replies.at(1) = operand_sharding;
+    const std::string changed = source.bytes();
+    return run_executable(serialise({changed, stored.options, stored.target, ""}));
+  };
+  EXPECT_TRUE(loads(nullptr));
+  EXPECT_FALSE(loads("{replicated}"));
+}
 
 #if defined(__x86_64__)
 // The stored object, after `change` to each entry of its sections of that type.
