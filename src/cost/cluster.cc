@@ -17,15 +17,16 @@ constexpr Range kRate{1e-3, 1e30};
 constexpr Range kSeconds{0, 1e6};
 constexpr Range kCount{1, 1e18};
 constexpr Range kCountOrNone{0, 1e18};
+constexpr double kMostFactor = 1e6;  // for counts that are multiplied together
 
 template <typename Visitor>
 void fields(DeviceRates& device, Visitor& visit) {
   visit("table_key", device.table_key);
   visit("is_gpu", device.is_gpu);
-  visit("cores", device.cores, kCount);
+  visit("cores", device.cores, {1, kMostFactor});
   visit("memory_bytes", device.memory_bytes, kCountOrNone);
   visit("cache_bytes", device.cache_bytes, kCountOrNone);
-  visit("vector_bytes", device.vector_bytes, kCount);
+  visit("vector_bytes", device.vector_bytes, {1, kMostFactor});
   visit("operations_per_second", device.operations_per_second, kRate);
   visit("memory_bytes_per_second", device.memory_bytes_per_second, kRate);
   visit("launch_seconds", device.launch_seconds, kSeconds);
@@ -65,7 +66,7 @@ void fields(Cluster& cluster, Visitor& visit) {
   visit("probed_network", cluster.probed_network);
   visit("custom_call_seconds", cluster.custom_call_seconds, kSeconds);
   visit("interpolation", cluster.interpolation);
-  visit("gemm_table_cores", cluster.gemm_table_cores, kCountOrNone);
+  visit("gemm_table_cores", cluster.gemm_table_cores, {0, kMostFactor});
 }
 
 struct Writer {

@@ -31,6 +31,13 @@ TEST(Findings, ATableCannotHaveMoreDevicesThanAProgram) {
   EXPECT_FALSE(run_protos(with_field(table, "num_devices_per_group", "9223372036854775807")));
 }
 
+TEST(Findings, CountsThatAreMultipliedCannotOverflow) {
+  for (const char* name : {"cores", "vector_bytes"}) {
+    EXPECT_TRUE(run_cluster(with_field(cluster_seeds()[0], name, "1000000"))) << name;
+    EXPECT_FALSE(run_cluster(with_field(cluster_seeds()[0], name, "72057594037927936"))) << name;
+  }
+}
+
 TEST(Findings, APeerMustDescribeAPossibleMachine) {
   const std::string record = network_seeds()[0];
   EXPECT_TRUE(run_network(with_field(record, "devices", "3")));
