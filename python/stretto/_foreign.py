@@ -7,14 +7,6 @@ from typing import Any
 
 from stretto import PLATFORM, _jax_private, _library, _nondeterministic_targets
 
-_NOT_REGISTERED = ctypes.create_string_buffer(
-    b"no handler is registered. Register one with jax.ffi.register_ffi_target(name, capsule, platform='cpu')"
-)
-_LEGACY = ctypes.create_string_buffer(
-    b"it is registered with api_version=0. Stretto calls only handlers of the XLA FFI, which is api_version=1"
-)
-_BAD_HANDLER = ctypes.create_string_buffer(b"what is registered for it is not a capsule or a dictionary of capsules")
-
 # By platform and name: a dictionary of capsules by stage, or a bare capsule for a target older than the FFI.
 _targets: dict[tuple[str, str], Any] = {}
 
@@ -48,13 +40,14 @@ def _blas_thread_controls() -> tuple[int | None, int | None]:
     return None, None
 
 
-def _fill(name: str, target: _library.ForeignTarget) -> ctypes.Array[ctypes.c_char] | None:
+def _fill(name: str, target: _library.ForeignTarget) -> str | None:
+    """Gives the reason if it cannot."""
     target.is_nondeterministic = name in _nondeterministic_targets
     handlers = _targets.get((PLATFORM, name)) or _targets.get(("cpu", name)) or _jax_private.cpu_target(name)
     if handlers is None:
-        return _NOT_REGISTERED
+        return "no handler is registered. Register one with jax.ffi.register_ffi_target(name, capsule, platform='cpu')"
     if not isinstance(handlers, dict):
-        return _LEGACY
+        return "it is registered with api_version=0. Stretto calls only handlers of the XLA FFI, which is api_version=1"
     if name.startswith("lapack_"):
         _jax_private.initialize_lapack()
         target.get_library_threads, target.set_library_threads = _blas_thread_controls()
@@ -63,7 +56,7 @@ def _fill(name: str, target: _library.ForeignTarget) -> ctypes.Array[ctypes.c_ch
             _library.address_in(handlers[stage]) if stage in handlers else None for stage in _library.STAGES
         ]
     except ValueError:
-        return _BAD_HANDLER
+        return "what is registered for it is not a capsule or a dictionary of capsules"
     return None
 
 
@@ -76,8 +69,8 @@ def resolve(name: bytes, target: Any) -> int | None:
     try:
         refusal = _fill(name.decode(errors="replace"), target.contents)
     except Exception as error:  # ctypes would drop it.
-        refusal = _lasting_text(f"its library could not be set up: {error!r}")
-    return None if refusal is None else ctypes.addressof(refusal)
+        refusal = f"its library could not be set up: {error!r}"
+    return None if refusal is None else ctypes.addressof(_lasting_text(refusal))
 
 
 _resolver = _library.Resolver(resolve)
