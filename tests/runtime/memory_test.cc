@@ -10,8 +10,21 @@
 #include "base/error.h"
 #include "runtime/memory_pool.h"
 
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define STRETTO_HEAP_HAS_QUARANTINE
+#endif
+#endif
+
 namespace stretto {
 namespace {
+
+// ASan's heap does not reuse what was just freed.
+#if defined(STRETTO_HEAP_HAS_QUARANTINE)
+constexpr int64_t kFaultsOfTheHeap = 180;
+#else
+constexpr int64_t kFaultsOfTheHeap = 0;
+#endif
 
 Block written(int64_t bytes) {
   Block block(bytes);
@@ -55,8 +68,7 @@ TEST(Memory, SteadyStepTakesNoPageFaults) {
   run_steps(10);
   const int64_t before = page_faults();
   run_steps(20);
-  // The smallest block alone would take 500. A sanitizer's heap takes a few of its own.
-  EXPECT_LT(page_faults() - before, 200);
+  EXPECT_LT(page_faults() - before, 20 + kFaultsOfTheHeap);
 }
 
 TEST(Memory, CacheStaysNearThePeakWhileSizesChange) {
