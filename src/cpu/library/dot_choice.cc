@@ -16,6 +16,8 @@ constexpr double kMemoryBytesPerCycle = 12;
 constexpr double kStreamCycles = 40;
 constexpr double kBlockCycles = 60;
 constexpr double kCyclesWorthAThread = 6000;
+// Cores differ in speed, and the quick ones wait for the last task. A long product gets more tasks to keep that short.
+constexpr double kLongestTaskCycles = 4e6;
 // Subtrees that are summed apart are written out, and then read by another core.
 constexpr double kJoinCycles = 1000;
 constexpr double kCyclesPerHeldSum = 2;
@@ -284,7 +286,8 @@ DotChoice split_for_threads(const Contraction& contraction, DotChoice choice, co
       if (cycles >= best) continue;
       best = cycles;
       choice.tiling = tiling;
-      choice.tiling.tasks = std::min(pieces, most_tasks);
+      const double short_tasks = std::min(choice.cycles / kLongestTaskCycles, real(pieces));
+      choice.tiling.tasks = std::max(std::min(pieces, most_tasks), static_cast<int64_t>(short_tasks));
     }
   };
   const int64_t row_blocks = ceil_div(model.rows, whole.block_rows);

@@ -49,7 +49,7 @@ std::vector<Option<DotTiling>> other_blocks(const DotTiling& usual, const Extent
     if (tiling.pack_right && tiling.block_vectors > kMostPackedVectors) continue;
     const int64_t pieces = extents.blocks(tiling) * tiling.subtrees;
     if (pieces < std::min<int64_t>(usual.tasks, machine.threads)) continue;
-    if (usual.tasks > 1) tiling.tasks = std::min(pieces, kTasksPerThread * machine.threads);
+    if (usual.tasks > 1) tiling.tasks = std::min(pieces, std::max(usual.tasks, kTasksPerThread * machine.threads));
     options.push_back({tiling, scaling.cost});
   }
   return options;
