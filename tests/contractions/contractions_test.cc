@@ -120,6 +120,31 @@ TEST(Dot, LengthsAroundTheLeafAndLargeShapes) {
   }
 }
 
+// From 128 vectors and 16 times the L2 cache on, the lanes of a transposed tile lie far apart.
+TEST(Dot, TallMatricesTimesVectorsOnBothSidesOfLongStreams) {
+  Random random(4);
+  const DotDims rows_by_rows = {{}, {}, {1}, {1}};
+  const Dims shapes[] = {{1, 33, 1016}, {1, 33, 1017},  {1, 32, 1024}, {1, 33, 1024},
+                         {1, 33, 1039}, {1, 515, 1031}, {2, 261, 509}, {3, 40, 2053}};
+  for (const Dims& shape : shapes) {
+    for (ElementType type : {ElementType::kF32, ElementType::kF64}) {
+      const Case dot(Opcode::kDot, rows_by_rows, type, {shape[0], shape[1]}, {shape[2], shape[1]}, random,
+                     {.values = shape[2] == 1039 ? Values::kWithNonFinite : Values::kOrdinary});
+      const Contraction contraction = dot_contraction(rows_by_rows, dot.arrays());
+      Machine machine = detect_machine("avx2", 3);
+      machine.l2_bytes = 8 << 10;
+      int checked = 0;
+      for (const DotChoice& choice : dot_choices(contraction, type, machine)) {
+        if (choice.tiling.form != TileForm::kTransposed) continue;
+        const auto routine = make_contraction(contraction, split_for_threads(contraction, choice, machine), machine);
+        EXPECT_TRUE(dot.is_computed_by(*routine, machine.threads)) << dot.description();
+        ++checked;
+      }
+      EXPECT_GT(checked, 0) << dot.description();
+    }
+  }
+}
+
 TEST(Dot, SubnormalsAreKeptExceptInBf16) {
   const FloatModeScope keep(Subnormals::kKeep);
   Random random(2);

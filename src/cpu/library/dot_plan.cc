@@ -19,12 +19,31 @@ int64_t staggered(int64_t bytes) {
   return bytes < 4 * kLineBytes ? bytes : (ceil_div(bytes, kLineBytes) | 1) * kLineBytes;
 }
 
+// Measured on a Zen 3: memory delivers eight long streams faster than any one run that is fetched ahead. On a Zen 4 it
+// is the other way round.
+bool prefers_long_streams(const Machine& machine) { return machine.isa == Isa::kAvx2; }
+
+// Gives each lane of a large transposed right a part of its own to read from end to end. The parts overlap a little.
+Arrangement with_long_streams(Arrangement arrangement, const DotChoice& choice, const Machine& machine) {
+  constexpr int64_t kFewestVectors = 128;
+  const Axis run = arrangement.run;
+  const int64_t bytes = run.size * elements_of(arrangement.terms) * choice.kernels->operand_bytes;
+  if (!prefers_long_streams(machine) || choice.tiling.form != TileForm::kTransposed ||
+      arrangement.vectors_in_run() < kFewestVectors || bytes <= 16 * machine.l2_bytes) {
+    return arrangement;
+  }
+  const int64_t apart = (run.size / arrangement.lanes - 1) | 1;  // odd, to spread the lanes over a cache's sets
+  arrangement.columns.push_back({run.size - (arrangement.lanes - 1) * apart, 0, run.right, run.result});
+  arrangement.run = {arrangement.lanes, 0, apart * run.right, apart * run.result};
+  return arrangement;
+}
+
 }  // namespace
 
 DotPlan::DotPlan(const Contraction& contraction, const DotChoice& choice, const Machine& machine)
     : kernels(*choice.kernels),
       tiling(choice.tiling),
-      arrangement(arrange(contraction, tiling, kernels).value()),
+      arrangement(with_long_streams(arrange(contraction, tiling, kernels).value(), choice, machine)),
       leaf_bounds(contraction.leaf_bounds),
       stores_directly(arrangement.has_whole_vectors(&Axis::result)),
       vector_bytes(arrangement.lanes * kernels.result_bytes),
@@ -127,7 +146,8 @@ void DotPlan::plan_prefetching(const Machine& machine) {
     prefetching.right_ahead = tile_lanes * row_bytes;
     right_ahead_per_term = (tile_lanes - 1) * kernels.operand_bytes;
   }
-  if (tiling.form == TileForm::kSweep && is_large(vectors * arrangement.lanes * row_bytes / 2)) {
+  if (tiling.form == TileForm::kSweep && !prefers_long_streams(machine) &&
+      is_large(vectors * arrangement.lanes * row_bytes / 2)) {
     prefetching.sweep_term_bytes = std::max<int64_t>(0, arrangement.terms.back().right * kernels.operand_bytes);
   }
   prefetching.sums = is_large(rows * vectors * vector_bytes);
