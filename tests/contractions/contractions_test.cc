@@ -145,6 +145,24 @@ TEST(Dot, TallMatricesTimesVectorsOnBothSidesOfLongStreams) {
   }
 }
 
+// Tiles of five and six rows take whole blocks in halves, where their panel is two vectors wide.
+TEST(Dot, WidenedBf16TilesAroundWholeBlocks) {
+  Random random(5);
+  const Machine machine = detect_machine("avx2", 1);
+  for (int64_t terms : {31, 32, 33, 64, 95, 300}) {
+    const Case dot(Opcode::kDot, kMatrixProduct, ElementType::kBF16, {11, terms}, {terms, 39}, random,
+                   {.values = terms == 95 ? Values::kWithNonFinite : Values::kOrdinary});
+    const Contraction contraction = dot_contraction(kMatrixProduct, dot.arrays());
+    int checked = 0;
+    for (const DotChoice& choice : dot_choices(contraction, ElementType::kBF16, machine)) {
+      if (choice.tiling.form != TileForm::kWidened) continue;
+      EXPECT_TRUE(dot.is_computed_by(*make_contraction(contraction, choice, machine), 1)) << dot.description();
+      ++checked;
+    }
+    EXPECT_GT(checked, 0) << dot.description();
+  }
+}
+
 TEST(Dot, SubnormalsAreKeptExceptInBf16) {
   const FloatModeScope keep(Subnormals::kKeep);
   Random random(2);

@@ -6,6 +6,16 @@
 
 namespace stretto::cpu::STRETTO_ISA {
 
+// Has `sum` computed by this point. Compilers otherwise start later loads early, and spill sums to make room.
+template <typename Vector>
+STRETTO_INLINE void settle(Vector& sum) {
+#if defined(__aarch64__)
+  if constexpr (sizeof(Vector) == kVectorBytes) asm volatile("" : "+w"(sum));
+#else
+  if constexpr (sizeof(Vector) == kVectorBytes) asm volatile("" : "+v"(sum));
+#endif
+}
+
 template <typename A, int kRows, int kVectors>
 struct Sums {
   using Vector = typename A::Vector;
@@ -28,6 +38,14 @@ struct Sums {
   STRETTO_INLINE void add(const Sums& other) {
     STRETTO_UNROLL for (int i = 0; i < kRows; ++i) {
       STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) at[i][j] += other.at[i][j];
+    }
+  }
+
+  STRETTO_INLINE void add_to_row(int row, Vector factor, const Vector (&factors)[kVectors]) {
+    STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) {
+      Vector sum = A::fma(factor, factors[j], at[row][j]);
+      if constexpr (kRows > 1) settle(sum);
+      at[row][j] = sum;
     }
   }
 
@@ -80,16 +98,6 @@ STRETTO_INLINE const std::byte* pinned(const std::byte* address) {
   return address;
 }
 
-// Has `sum` computed by this point. Compilers otherwise start later loads early, and spill sums to make room.
-template <typename Vector>
-STRETTO_INLINE void settle(Vector& sum) {
-#if defined(__aarch64__)
-  if constexpr (sizeof(Vector) == kVectorBytes) asm volatile("" : "+w"(sum));
-#else
-  if constexpr (sizeof(Vector) == kVectorBytes) asm volatile("" : "+v"(sum));
-#endif
-}
-
 // Has `sums` in memory at this point, which leaves the registers to another chain.
 template <typename TileSums>
 STRETTO_INLINE void park(TileSums& sums) {
@@ -102,6 +110,9 @@ struct Tile {
   using Vector = typename A::Vector;
   using TileSums = Sums<A, kRows, kVectors>;
   static constexpr int kLefts = kLanewise ? kVectors : kRows;
+  // With 16 registers, both chains of a bf16 block fit for half of such a tile, which spares storing one of them.
+  static constexpr bool kWorksInHalves =
+      A::kBf16 && std::is_same_v<A, typename A::Widened> && sizeof(Vector) == 32 && kVectors == 2 && kRows >= 5;
 
   const std::byte* left[kLefts];
   const std::byte* right[kVectors];
@@ -128,22 +139,52 @@ struct Tile {
       if constexpr (kLanewise) {
         sums.at[0][i] = A::fma(A::load(left[i] + left_offset), factors[i], sums.at[0][i]);
       } else {
-        const Vector factor = A::splat(A::load_one(left[i] + left_offset));
-        STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) {
-          Vector sum = A::fma(factor, factors[j], sums.at[i][j]);
-          if constexpr (kRows > 1) settle(sum);
-          sums.at[i][j] = sum;
-        }
+        sums.add_to_row(i, A::splat(A::load_one(left[i] + left_offset)), factors);
       }
     }
   }
 
   // For bf16, `begin` starts a block.
   STRETTO_INLINE void add_terms(TileSums& sums, int64_t begin, int64_t end) const {
+    if constexpr (kWorksInHalves) {
+      const int64_t whole = begin + (end - begin) / kBf16DotBlock * kBf16DotBlock;
+      if (whole > begin && right_terms[begin + 1] - right_terms[begin] == kVectors * sizeof(Vector)) {
+        add_packed_blocks<0, 3>(sums, begin, whole);
+        add_packed_blocks<3, kRows - 3>(sums, begin, whole);
+        begin = whole;
+      }
+    }
     if constexpr (A::kBf16) {
       for (; begin < end; begin += kBf16DotBlock) add_block(sums, begin, lesser(begin + kBf16DotBlock, end));
     } else {
       _Pragma("GCC unroll 2") for (int64_t term = begin; term < end; ++term) add_term(sums, term);
+    }
+  }
+
+  // Whole blocks for `kCount` rows. Both operands are packed, and the right's panel is as wide as the tile.
+  template <int kFirst, int kCount>
+  STRETTO_INLINE void add_packed_blocks(TileSums& sums, int64_t begin, int64_t end) const {
+    using Half = Sums<A, kCount, kVectors>;
+    for (; begin < end; begin += kBf16DotBlock) {
+      const std::byte* panel = pinned(right[0] + right_terms[begin]);
+      const std::byte* rows[kCount];
+      STRETTO_UNROLL for (int i = 0; i < kCount; ++i) rows[i] = pinned(left[kFirst + i] + left_terms[begin]);
+      Half chains[2] = {Half::all(0), Half::all(0)};
+      STRETTO_UNROLL for (int term = 0; term < kBf16DotBlock; ++term) {
+        Vector factors[kVectors];
+        STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) {
+          factors[j] = A::load(panel + (term * kVectors + j) * sizeof(Vector));
+        }
+        STRETTO_UNROLL for (int i = 0; i < kCount; ++i) {
+          chains[term % 2].add_to_row(i, A::splat(A::load_one(rows[i] + term * sizeof(typename A::Sum))), factors);
+        }
+      }
+      chains[0].add(chains[1]);
+      park(sums);
+      STRETTO_UNROLL for (int i = 0; i < kCount; ++i) {
+        STRETTO_UNROLL for (int j = 0; j < kVectors; ++j) sums.at[kFirst + i][j] += chains[0].at[i][j];
+      }
+      park(sums);
     }
   }
 
