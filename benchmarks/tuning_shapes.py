@@ -34,5 +34,12 @@ def case_pointwise_convolution() -> Case:
     return lambda x, k: lax.conv(x, k, (2, 2), "SAME"), (normal(8, 48, 30, 30), normal(96, 48, 1, 1))
 
 
+def case_convolution_weight_gradient() -> Case:
+    def gradient(x: Any, cotangent: Any) -> Any:
+        return lax.conv_general_dilated(x, cotangent, (1, 1), [(1, 1)] * 2, dimension_numbers=("CHWN", "IHWO", "HWNC"))
+
+    return gradient, (normal(16, 16, 16, 64), normal(16, 16, 16, 64))
+
+
 def case_transposed_add() -> Case:
     return lambda x, y: x + y.T, (normal(1000, 1000), normal(1000, 1000))

@@ -53,6 +53,12 @@ def test_sums_along_and_across_rows(plan, terms):
     plan(lambda x: (x.sum(0), (x * x).sum(0)), normal(terms, 37))
 
 
+@pytest.mark.parametrize("terms", [127, 128, 129, 700])
+@pytest.mark.parametrize("columns", [63, 64, 65])
+def test_column_sums_around_long_leaves_and_whole_rows(plan, terms, columns):
+    plan(lambda x: (x.sum(0), (1 + x / 64).prod(0), x.max(0)), normal(terms, columns))
+
+
 @pytest.mark.parametrize("terms", [256 * 8 + 3, 256 * 512 + 77, 200 * 1024 + 613])
 def test_sums_with_leaves_of_unequal_length(plan, terms):
     plan(lambda x: x.sum(), normal(terms, special=False))

@@ -13,6 +13,8 @@ namespace {
 
 using llvm::Value;
 
+constexpr int64_t kLongLeafTerms = 128;
+
 class ReductionEmitter {
  public:
   ReductionEmitter(Emitter& emitter, const Nest& nest, const LoopPlan& plan, ValueEmitter& values)
@@ -91,7 +93,13 @@ class ReductionEmitter {
     const int64_t lanes = reduction_.order == Reduction::Order::kTree ? kLeafLanes : 1;
     const State start = state_of(&Accumulator::start);
     const Cells cells(e_, start, lanes);
-    for (int64_t lane = 0; lane < lanes; ++lane) cells.store(e_.int64(lane), start);
+    // Straight code for the lanes takes long to compile, and only a short leaf repays that.
+    const bool loops_over_lanes = lanes > 1 && *lengths_.rbegin() >= kLongLeafTerms;
+    if (loops_over_lanes) {
+      e_.loop(zero_, e_.int64(lanes), 1, [&](Value* lane) { cells.store(lane, start); });
+    } else {
+      for (int64_t lane = 0; lane < lanes; ++lane) cells.store(e_.int64(lane), start);
+    }
     e_.loop(
         first, end, 1,
         [&](Value* position) {
@@ -100,12 +108,17 @@ class ReductionEmitter {
           cells.store(lane, combine(cells.load(lane), next));
         },
         lengths_.contains(0));
-    const std::function<State(int64_t, int64_t)> fold = [&](int64_t lane, int64_t distance) {
-      if (distance == lanes) return cells.load(e_.int64(lane));
-      const State low = fold(lane, 2 * distance);
-      return combine(low, fold(lane + distance, 2 * distance));
-    };
-    return fold(0, 1);
+    if (!loops_over_lanes) return fold(cells, zero_, 1, lanes);
+    constexpr int64_t kQuarter = kLeafLanes / 4;
+    e_.loop(zero_, e_.int64(kQuarter), 1, [&](Value* lane) { cells.store(lane, fold(cells, lane, kQuarter, lanes)); });
+    return fold(cells, zero_, 1, kQuarter);
+  }
+
+  // The subtree of the lanes that are `distance` apart, from `lane` on, among the first `lanes`.
+  State fold(const Cells& cells, Value* lane, int64_t distance, int64_t lanes) {
+    if (distance == lanes) return cells.load(lane);
+    const State low = fold(cells, lane, 2 * distance, lanes);
+    return combine(low, fold(cells, e_.CreateAdd(lane, e_.int64(distance)), 2 * distance, lanes));
   }
 
   // A vector holds one or more rounds of the lanes. The last steps back to end with the leaf, and its new terms are
