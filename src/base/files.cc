@@ -97,6 +97,12 @@ std::string library_directory() {
   return path.find('/') == std::string::npos ? "." : path.substr(0, path.rfind('/'));
 }
 
+void make_writable_directory(const std::string& path) {
+  make_directories(path);
+  if (access((path + "/.").c_str(), W_OK | X_OK) != 0)
+    fail(ErrorCode::kInvalidArgument, "cannot write to the directory '{}': {}", path, std::strerror(errno));
+}
+
 bool is_directory(const std::string& path) {
   struct stat status = {};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);

@@ -16,6 +16,8 @@ void write_file(const std::string& path, std::string_view contents);
 void replace_file(const std::string& path, std::string_view contents, const std::string& temporary_directory = {});
 // Makes the directory and its parents, unless they exist.
 void make_directories(const std::string& path);
+// The same, and fails unless files can be made in it.
+void make_writable_directory(const std::string& path);
 bool is_directory(const std::string& path);
 // The names in it, sorted.
 std::vector<std::string> list_directory(const std::string& path);

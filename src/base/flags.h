@@ -27,6 +27,7 @@ struct Flags {
 
   bool flushes_subnormals() const { return subnormals == "flush"; }
   bool interprets() const { return backend == "interpreter"; }
+  bool uses_gpus() const { return device == "cuda" && !interprets(); }
   // JAX passes a directory of its own accord, which is no request to tune.
   bool user_named_autotune_cache() const;
   // What xla_gpu_enable_command_buffer and xla_gpu_graph_level come to.

@@ -12,6 +12,7 @@ namespace stretto {
 using Dims = std::vector<int64_t>;
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr int64_t floor_div(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
 
 inline int64_t product(std::span<const int64_t> values) {
@@ -87,6 +88,12 @@ inline bool next_index(Dims& index, const Dims& dims) {
 constexpr uint64_t hash_combine(uint64_t seed, uint64_t value) {
   seed = (seed ^ value) * 0x9e3779b97f4a7c15ULL;
   return seed ^ (seed >> 29);
+}
+
+inline uint64_t hash_dims(uint64_t seed, const Dims& values) {
+  seed = hash_combine(seed + 1, values.size());
+  for (int64_t value : values) seed = hash_combine(seed + 1, value);
+  return seed;
 }
 
 }  // namespace stretto

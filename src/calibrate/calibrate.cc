@@ -1,9 +1,5 @@
 #include "calibrate/calibrate.h"
 
-#include <cstring>
-
-#include <unistd.h>
-
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -16,14 +12,6 @@
 
 namespace stretto::calibrate {
 namespace {
-
-// Found out before anything is measured.
-void require_writable(const std::string& directory) {
-  make_directories(directory);
-  if (access((directory + "/.").c_str(), W_OK) != 0) {
-    fail(ErrorCode::kInvalidArgument, "cannot write in '{}': {}", directory, std::strerror(errno));
-  }
-}
 
 Cluster starting_point(const Session& session, const std::string& directory) {
   const cpu::Machine& machine = session.machine;
@@ -59,7 +47,7 @@ int64_t memory_for_points(const Options& options, const Flags& flags, const cuda
 
 void calibrate(const Options& options, const Flags& flags) {
   if (flags.interprets()) fail(ErrorCode::kInvalidArgument, "the interpreter's speed is of no use to the cost model");
-  cuda::Gpu* gpu = uses_gpus(flags) ? cuda::local_gpus()[0] : nullptr;
+  cuda::Gpu* gpu = flags.uses_gpus() ? cuda::local_gpus()[0] : nullptr;
   Session session = {flags, target_machine(flags), options.quick, memory_for_points(options, flags, gpu), gpu};
   session.flags.memory_limit_bytes = 0;
   std::string directory = options.directory;
@@ -69,9 +57,10 @@ void calibrate(const Options& options, const Flags& flags) {
     directory = calibration_root() + "/" +
                 (gpu != nullptr ? cuda::gpu_type(gpu->description()) : cpu::machine_type(session.machine));
   }
-  require_writable(directory);
+  // Found out before anything is measured.
+  make_writable_directory(directory);
   if (const size_t slash = options.export_file.rfind('/'); slash != std::string::npos) {
-    require_writable(options.export_file.substr(0, slash + 1));
+    make_writable_directory(options.export_file.substr(0, slash + 1));
   }
 
   Cluster cluster = starting_point(session, directory);

@@ -1,7 +1,6 @@
 #include "calibrate/collective_trial.h"
 #include "calibrate/collectors.h"
 #include "calibrate/fit.h"
-#include "compiler/target_machine.h"
 #include "cost/s_curve.h"
 #include "cuda/driver/gpu.h"
 #include "job/job.h"
@@ -122,7 +121,7 @@ class Collector {
 
 Chart collect_collectives(const Session& session, Cluster& cluster) {
   std::vector<Series> all = all_series(session.quick);
-  const bool on_gpus = uses_gpus(session.flags);
+  const bool on_gpus = session.flags.uses_gpus();
   if (on_gpus) std::erase_if(all, [](const Series& it) { return it.devices() > std::ssize(cuda::local_gpus()); });
   int64_t points = 0, skipped = 0;
   double work = 0;

@@ -4,7 +4,6 @@
 #include <future>
 
 #include "calibrate/session.h"
-#include "compiler/target_machine.h"
 #include "cuda/collectives/collective_rig.h"
 #include "ir/builder.h"
 
@@ -57,7 +56,7 @@ double time_collective(const Fabric& fabric, const Module& program, const Flags&
   const Placement placement = {count_to(program.distribution.device_count), *program.distribution.hosts};
   const auto ensemble = fabric.connect(program, placement, program_fingerprint(program), flags);
   std::optional<cuda::CollectiveRig> rig;
-  if (uses_gpus(flags)) rig.emplace(program, flags, cuda::local_gpus()[0]->description());
+  if (flags.uses_gpus()) rig.emplace(program, flags, cuda::local_gpus()[0]->description());
   const std::vector<std::unique_ptr<Communicator>> communicators = ensemble->begin_run();
   const auto serve = [&](size_t device) {
     Communicator& member = *communicators[device];

@@ -5,7 +5,6 @@
 #include "calibrate/collectors.h"
 #include "calibrate/fit.h"
 #include "comm/network/probe.h"
-#include "compiler/target_machine.h"
 #include "cost/unified_model.h"
 
 namespace stretto::calibrate {
@@ -95,7 +94,7 @@ Chart collect_network(const Session& session, const Fabric& fabric, Cluster& clu
   const std::vector<Sample> samples = measure(session, fabric);
   const int process = transport.process();
   // NCCL takes no core from a GPU's kernels.
-  const bool probes = process < 2 && !uses_gpus(session.flags);
+  const bool probes = process < 2 && !session.flags.uses_gpus();
   const double core_seconds = probes ? network::probe_link(transport, 1 - process).core_seconds_per_byte : 0;
   const double core_seconds_per_byte = network::largest_of_all(transport, core_seconds);
   std::vector<Observation> observations;

@@ -1,16 +1,11 @@
 #include "cli/ahead_of_time.h"
 
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
-
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "compiler/pipeline.h"
-#include "compiler/target_machine.h"
 #include "cuda/driver/gpu.h"
 #include "tune/autotuner.h"
 
@@ -36,12 +31,6 @@ const cuda::GpuDescription& gpu_for(const std::string& target) {
   fail(ErrorCode::kInvalidArgument, "--target takes one of {}, not '{}'", join(names, ", "), target);
 }
 
-void make_writable_directory(const std::string& path) {
-  make_directories(path);
-  if (access((path + "/.").c_str(), W_OK | X_OK) != 0)
-    fail(ErrorCode::kInvalidArgument, "cannot write to the directory '{}': {}", path, std::strerror(errno));
-}
-
 std::string write_files(const Executable& executable, const std::string& directory) {
   const auto modules = ptx_files(executable);
   for (const auto& [name, ptx] : modules) replace_file(fmt::format("{}/{}", directory, name), ptx);
@@ -62,7 +51,7 @@ Compiled compile_ahead_of_time(const Request& request, Module module) {
   if (gpu != nullptr) {
     flags.device = "cuda";
     flags.autotune_level = 0;
-  } else if (!uses_gpus(flags)) {
+  } else if (!flags.uses_gpus()) {
     fail(ErrorCode::kInvalidArgument, "--out writes a GPU's code, so it needs --target or --stretto_device=cuda");
   }
   if (!request.output_directory.empty()) make_writable_directory(request.output_directory);

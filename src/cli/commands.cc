@@ -10,7 +10,6 @@
 #include "cli/profile.h"
 #include "cli/runner.h"
 #include "compiler/pipeline.h"
-#include "compiler/target_machine.h"
 #include "cuda/driver/gpu.h"
 #include "ir/hlo_printer.h"
 #include "ir/shape_inference.h"
@@ -97,10 +96,10 @@ void write_results(const std::vector<Literal>& results, const std::string& direc
 
 bool run_program(const Request& request) {
   const Module module = load(request.file);
-  if (uses_gpus(request.flags)) cuda::configure_gpus(request.flags);
+  if (request.flags.uses_gpus()) cuda::configure_gpus(request.flags);
   const std::unique_ptr<Executable> executable = compile(module.clone(), request.flags);
   const MemoryUse use = memory_use(*executable);
-  const double host_bytes = use.arguments + use.results + (uses_gpus(request.flags) ? 0 : use.temporaries);
+  const double host_bytes = use.arguments + use.results + (request.flags.uses_gpus() ? 0 : use.temporaries);
   check_capacity(static_cast<int64_t>(std::min(host_bytes, 0x1p62)));
   Runner runner(*executable, make_arguments(*module.entry, request), request.flags);
   runner.run();

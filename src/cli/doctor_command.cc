@@ -82,7 +82,7 @@ std::string describe_gpus(const Flags& flags) {
                      bytes_text(it.memory_bytes)));
   }
   return fmt::format("{}, {}; the driver is for CUDA {}", gpus.size(),
-                     uses_gpus(flags) ? "in use" : "used only with --stretto_device=cuda",
+                     flags.uses_gpus() ? "in use" : "used only with --stretto_device=cuda",
                      cuda::version_text(cuda::driver_version()));
 }
 
@@ -108,7 +108,7 @@ void show_flags(const Flags& flags) {
 std::string describe_calibration(const Flags& flags) {
   const std::string root = calibration_root();
   if (root.empty()) return "none: neither HOME nor STRETTO_CALIBRATION_DIR is set";
-  const bool is_gpu = uses_gpus(flags);
+  const bool is_gpu = flags.uses_gpus();
   std::string directory =
       root + "/" +
       (is_gpu ? cuda::gpu_type(cuda::local_gpus()[0]->description()) : cpu::machine_type(target_machine(flags)));

@@ -3,7 +3,6 @@
 #include <chrono>
 
 #include "base/error.h"
-#include "compiler/target_machine.h"
 #include "cuda/driver/gpu.h"
 #include "numerics/float_mode.h"
 #include "reference/interpreter.h"
@@ -14,7 +13,7 @@ namespace stretto::cli {
 Runner::Runner(const Executable& executable, std::vector<Literal> arguments, const Flags& flags)
     : executable_(executable),
       flags_(flags),
-      accelerator_(uses_gpus(flags) ? cuda::local_gpus()[0] : nullptr),
+      accelerator_(flags.uses_gpus() ? cuda::local_gpus()[0] : nullptr),
       arguments_(std::move(arguments)) {
   const Module& module = executable.module();
   for (const Instruction* result : module.entry->results)

@@ -26,8 +26,8 @@ ResultsDirectory::Contents read_store(const std::string& store) {
 }
 
 std::string this_device(const Flags& flags) {
-  return uses_gpus(flags) ? cuda::tuning_device(cuda::local_gpus()[0]->description())
-                          : cpu::tuning_device(target_machine(flags));
+  return flags.uses_gpus() ? cuda::tuning_device(cuda::local_gpus()[0]->description())
+                           : cpu::tuning_device(target_machine(flags));
 }
 
 // Empty if it would not.

@@ -10,12 +10,6 @@
 namespace stretto::comm {
 namespace {
 
-uint64_t hash_dims(uint64_t seed, const Dims& values) {
-  seed = hash_combine(seed + 1, values.size());
-  for (int64_t value : values) seed = hash_combine(seed + 1, value);
-  return seed;
-}
-
 void check_groups(const Instruction& collective, int64_t devices) {
   const bool is_permute = collective.is(Opcode::kCollectivePermute);
   // A permute may name each device once as a source and once as a target.

@@ -97,7 +97,7 @@ std::unique_ptr<Executable> compile_with(const std::optional<BackEnd>& back_end,
 
 std::unique_ptr<Executable> compile(Module module, const Flags& flags, std::string_view stored_code, Tuner* tuner) {
   if (flags.interprets()) return compile_for(std::nullopt, std::move(module), flags);
-  if (!uses_gpus(flags)) return compile_for(target_machine(flags), std::move(module), flags, stored_code, tuner);
+  if (!flags.uses_gpus()) return compile_for(target_machine(flags), std::move(module), flags, stored_code, tuner);
   const auto [gpu, description] = target_gpu();
   return compile_for_gpu(description, std::move(module), flags, stored_code, tuner, &gpu);
 }

@@ -38,7 +38,7 @@ uint64_t word_of(std::string_view bytes) {
 }
 
 std::string describe_device(const Flags& flags) {
-  if (uses_gpus(flags)) {
+  if (flags.uses_gpus()) {
     const cuda::GpuDescription& gpu = target_gpu().description;
     return fmt::format("{}, sm_{}, {} multiprocessors", gpu.name, gpu.architecture, gpu.multiprocessors);
   }

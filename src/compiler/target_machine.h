@@ -8,9 +8,6 @@
 
 namespace stretto {
 
-// Whether programs with these flags run on GPUs.
-inline bool uses_gpus(const Flags& flags) { return flags.device == "cuda" && !flags.interprets(); }
-
 // This one as the flags limit it, and in a job no more than the least of its machines.
 cpu::Machine target_machine(const Flags& flags);
 

@@ -48,7 +48,7 @@ network::TransportSettings transport_settings(const Members& members, int proces
       .arena_bytes = flags.arena_bytes.value_or(network::default_arena_bytes(members[process].memory_bytes)),
       .timeout_seconds = static_cast<double>(flags.peer_timeout_seconds)};
   for (const Member& member : members) settings.hosts.push_back(member.host);
-  if (uses_gpus(flags)) settings.arena = cuda::staging_arena(settings.arena_bytes);
+  if (flags.uses_gpus()) settings.arena = cuda::staging_arena(settings.arena_bytes);
   return settings;
 }
 
@@ -59,7 +59,7 @@ Cluster job_cluster(const Members& members, const cpu::Machine& machine, const F
   Flags tables;
   tables.collective_table_path = flags.collective_table_path;
   tables.matmul_table_path = flags.matmul_table_path;
-  if (uses_gpus(flags))
+  if (flags.uses_gpus())
     return with_flags(cuda::local_cluster(cuda::local_gpus()[0]->description(), most_devices(members)), tables);
   Cluster cluster = with_flags(cpu::local_cluster(machine, most_devices(members)), tables);
   for (const Member& member : members) {
@@ -98,7 +98,7 @@ Network probed_network(const Cluster& cluster, const TextProto& record) {
 }  // namespace
 
 std::shared_ptr<Fabric> make_fabric(const Flags& flags, std::shared_ptr<Transport> transport) {
-  if (uses_gpus(flags)) return std::make_shared<cuda::GpuFabric>(std::move(transport));
+  if (flags.uses_gpus()) return std::make_shared<cuda::GpuFabric>(std::move(transport));
   return std::make_shared<Fabric>(std::move(transport));
 }
 
@@ -145,7 +145,7 @@ Job join_job(const JobOptions& options, const std::function<Flags()>& read_flags
     transport->connect(addresses);
     network::largest_of_all(*transport, 0);  // Fails if a peer cannot be reached.
     // NCCL does not use this link.
-    if (!uses_gpus(job.flags)) probe(*transport, members, record);
+    if (!job.flags.uses_gpus()) probe(*transport, members, record);
     cluster = parse_cluster(listeners[0].string_of("cluster"), "process 0's description of the job");
   })[0];
   if (measured.find("bytes_per_second") != nullptr) cluster.probed_network = probed_network(cluster, measured);

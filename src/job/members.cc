@@ -41,7 +41,7 @@ void add_terms(const Flags& flags, const char* architecture, TextProto& record) 
   add("Stretto's version",
       fmt::format("{} (numerics {}, messages {})", version(), kNumericsVersion, network::kWireVersion));
   add("the architecture", architecture);
-  if (uses_gpus(flags)) add("the kind of GPU", cuda::gpu_type(cuda::local_gpus()[0]->description()));
+  if (flags.uses_gpus()) add("the kind of GPU", cuda::gpu_type(cuda::local_gpus()[0]->description()));
   const Flags defaults;
   for (const FlagInfo& info : flag_table()) {
     const std::string_view name = info.name;

@@ -49,6 +49,4 @@ struct Interval {
   bool fits_32_bits() const { return low >= INT32_MIN && high <= INT32_MAX; }
 };
 
-constexpr int64_t floor_div(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
-
 }  // namespace stretto

@@ -17,11 +17,6 @@ bool same_computation(const Computation& a, const Computation& b) {
   return true;
 }
 
-uint64_t hash_dims(uint64_t seed, const Dims& dims) {
-  for (int64_t dim : dims) seed = hash_combine(seed, dim);
-  return seed;
-}
-
 // Only the attributes that often tell apart the many readers of one value.
 uint64_t hash_attributes(uint64_t seed, const Attributes& attributes) {
   constexpr int64_t kHashedBytes = 64;

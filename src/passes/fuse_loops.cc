@@ -46,11 +46,6 @@ struct Cluster {
   bool sealed = false;  // takes in producers, but gains no outputs
 };
 
-uint64_t hash_dims(uint64_t seed, const Dims& dims) {
-  for (int64_t dim : dims) seed = hash_combine(seed, dim);
-  return hash_combine(seed, dims.size());
-}
-
 bool only_splits_or_merges(const Instruction& reshape) {
   bool regular = true;
   for_each_reshape_group(reshape.operands[0]->shape.dims, reshape.shape.dims,

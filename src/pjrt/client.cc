@@ -57,7 +57,7 @@ Flags client_flags(List<NamedValue> options) {
   if (const std::optional<int64_t> count = integer_option(options, "device_count")) {
     set_flag(flags, "xla_force_host_platform_device_count", std::to_string(*count), "jax_num_cpu_devices");
   }
-  if (uses_gpus(flags)) {
+  if (flags.uses_gpus()) {
     cuda::configure_gpus(flags, integers_option(options, "visible_devices"));
     flags.device_count = static_cast<int>(cuda::local_gpus().size());
   }

@@ -4,7 +4,6 @@
 
 #include "base/flags.h"
 #include "comm/fabric.h"
-#include "compiler/target_machine.h"
 #include "cuda/driver/gpu.h"
 #include "pjrt/abi.h"
 
@@ -47,7 +46,7 @@ struct Client {
   // Throws INVALID_ARGUMENT if there is none.
   DeviceHandle& device(int64_t id) const;
 
-  bool has_gpus() const { return uses_gpus(flags); }
+  bool has_gpus() const { return flags.uses_gpus(); }
 
   Flags flags;  // from the environment
   std::string version;

@@ -57,7 +57,7 @@ void leave_job(const char* failure) {
 
 bool is_asked_for_gpus() {
   try {
-    return uses_gpus(flags_from_environment());
+    return flags_from_environment().uses_gpus();
   } catch (const std::exception&) {
     return false;  // Making the client reports the bad flag.
   }

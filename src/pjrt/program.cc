@@ -54,7 +54,7 @@ std::shared_ptr<Program> make_program(Client& client, const StoredProgram& store
   auto program = std::make_shared<Program>();
   program->options = canonical_options(stored.options);
   const Flags& flags = program->flags = apply_compile_options(client.flags, program->options);
-  if (uses_gpus(flags) && !client.has_gpus()) {
+  if (flags.uses_gpus() && !client.has_gpus()) {
     fail(
         ErrorCode::kInvalidArgument,
         "a program for CUDA needs devices that are GPUs: put --stretto_device=cuda in STRETTO_FLAGS before JAX starts");
@@ -76,8 +76,9 @@ std::shared_ptr<Program> make_program(Client& client, const StoredProgram& store
   const uint64_t shared_fingerprint = device_count > 1 ? program_fingerprint(module) : 0;
 
   const std::string_view code = stored.target == describe_target(flags) ? stored.code : "";
-  program->loaded = std::make_shared<LoadedProgram>(
-      compile(std::move(module), flags, code), flags.threads > 0 ? flags.threads : available_cores(), uses_gpus(flags));
+  program->loaded =
+      std::make_shared<LoadedProgram>(compile(std::move(module), flags, code),
+                                      flags.threads > 0 ? flags.threads : available_cores(), flags.uses_gpus());
   const Module& compiled = program->executable().module();
   if (device_count > 1 && !program->devices.empty()) {
     program->ensemble = client.fabric->connect(compiled, {program->device_ids, processes}, shared_fingerprint, flags);

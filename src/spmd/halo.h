@@ -35,6 +35,4 @@ struct Carrier {
 // The `size` elements of a shard from `start` on, which may lie partly or wholly outside it. Those are `filler`.
 Value window_of(ShardBuilder& builder, Value shard, int64_t dim, Value start, int64_t size, Value filler);
 
-constexpr int64_t floor_div(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
-
 }  // namespace stretto::spmd

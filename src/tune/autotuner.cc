@@ -246,7 +246,7 @@ int tuning_level(const Flags& flags) {
   if (flags.require_stored_tuning || flags.exclude_nondeterministic_ops) return 0;
   if (flags.autotune_level) return static_cast<int>(*flags.autotune_level);
   const bool names_a_store = flags.user_named_autotune_cache() || !flags.dump_autotune_results_to.empty();
-  return names_a_store || flags.device == "cuda" ? kUsualLevel : 0;
+  return names_a_store || flags.uses_gpus() ? kUsualLevel : 0;
 }
 
 bool updates_directory(const Flags& flags) {

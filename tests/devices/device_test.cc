@@ -8,7 +8,6 @@
 #include <gmock/gmock.h>
 
 #include "compiler/pipeline.h"
-#include "compiler/target_machine.h"
 #include "cuda/driver/gpu.h"
 #include "ir/hlo_parser.h"
 
@@ -84,7 +83,7 @@ class Devices : public testing::TestWithParam<const char*> {
   Devices() { flags.device = GetParam(); }
 
   Program load(std::string_view text, const Flags& chosen) const {
-    return std::make_shared<LoadedProgram>(compile(parse_hlo(text), chosen), 1, uses_gpus(chosen));
+    return std::make_shared<LoadedProgram>(compile(parse_hlo(text), chosen), 1, chosen.uses_gpus());
   }
   Program load(std::string_view text) const { return load(text, flags); }
 

@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "compiler/target_machine.h"
 #include "cost/unified_model.h"
 #include "ir/hlo_parser.h"
 #include "ir/hlo_printer.h"
@@ -67,7 +66,7 @@ std::string outline_after(const std::string& text, const std::string& flag_text)
   create_overlap(after, *model_of(after, flags), flags, {.budget = 0});
   verify(after);
   EXPECT_EQ(random::difference_on_devices(before, after, arguments_for(before)), "") << flag_text << print_hlo(after);
-  if (uses_gpus(flags))
+  if (flags.uses_gpus())
     EXPECT_EQ(random::fault_of_partitioned(before, arguments_for(before), flags), "") << flag_text << text;
   return outline(*after.entry);
 }

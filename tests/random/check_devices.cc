@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "comm/fabric.h"
 #include "comm/memory_network.h"
-#include "compiler/target_machine.h"
 #include "cuda/collectives/gpu_fabric.h"
 #include "cuda/driver/gpu.h"
 #include "ir/verifier.h"
@@ -76,8 +75,8 @@ ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags&
   std::vector<std::shared_ptr<const Ensemble>> ensembles;
   for (int process = 0; process < processes; ++process) {
     const std::shared_ptr<Transport> transport = network ? network->transport(process) : nullptr;
-    ensembles.push_back(uses_gpus(flags) ? cuda::GpuFabric(transport).connect(compiled, placement, 0, flags)
-                                         : Fabric(transport).connect(compiled, placement, 0, flags));
+    ensembles.push_back(flags.uses_gpus() ? cuda::GpuFabric(transport).connect(compiled, placement, 0, flags)
+                                          : Fabric(transport).connect(compiled, placement, 0, flags));
   }
   std::vector<std::unique_ptr<Communicator>> communicators(arguments.size());
   for (const auto& ensemble : ensembles) {
@@ -95,8 +94,8 @@ ByDevice compiled_results(Module module, const ByDevice& arguments, const Flags&
       outputs.push_back(donor < 0 ? Literal(result->shape) : inputs[donor].reshaped(result->shape));
       output_data.push_back(outputs.back().data());
     }
-    uses_gpus(flags) ? run_on_gpu(*executable, inputs, outputs, *communicator)
-                     : executable->run(input_data, output_data, {.communicator = communicator.get()});
+    flags.uses_gpus() ? run_on_gpu(*executable, inputs, outputs, *communicator)
+                      : executable->run(input_data, output_data, {.communicator = communicator.get()});
     return outputs;
   };
   std::vector<std::future<std::vector<Literal>>> runs;
@@ -146,7 +145,7 @@ std::string fault_of_partitioned(const Module& module, const ByDevice& arguments
               "--stretto_device=cuda --stretto_subnormals=keep --xla_gpu_autotune_level=0 "
               "--xla_gpu_enable_latency_hiding_scheduler=false",
               "the test", UnknownFlags::kReject);
-  const ByDevice expected = uses_gpus(flags) && uses_tensor_cores(*module.entry)
+  const ByDevice expected = flags.uses_gpus() && uses_tensor_cores(*module.entry)
                                 ? compiled_results(module.clone(), arguments, plain)
                                 : interpret_on_devices(*module.entry, arguments);
   return first_difference(expected, compiled_results(module.clone(), arguments, flags), "compiled");

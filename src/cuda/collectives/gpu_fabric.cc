@@ -45,7 +45,7 @@ GpuFabric::GpuFabric(std::shared_ptr<Transport> transport)
 std::shared_ptr<const Ensemble> GpuFabric::connect(const Module& module, const Placement& placement,
                                                    uint64_t fingerprint, const Flags& flags) const {
   // A program may ask to run on the host.
-  if (flags.device != "cuda" || flags.interprets()) return Fabric::connect(module, placement, fingerprint, flags);
+  if (!flags.uses_gpus()) return Fabric::connect(module, placement, fingerprint, flags);
   std::shared_ptr<const Ensemble> hosts = wire(module, placement, fingerprint, flags, Cargo::kNone);
   if (!hosts->communicates()) return hosts;
   return std::make_shared<GpuEnsemble>(interconnect_, std::move(hosts), placement.device_ids);
