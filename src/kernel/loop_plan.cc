@@ -172,8 +172,8 @@ int64_t preferred_width(const Nest& nest, const VectorCosts& costs, int variable
   if (nest.reduction && costs.operations() <= 16) registers = std::max<int64_t>(registers, 128 / target.register_bytes);
   // Column sums read short rows whole, and so read the array once, in order.
   const Variable& along = nest.variables[variable];
-  if (nest.reduction && along.role != Role::kReduced && along.extent == 8 * costs.lanes() && costs.operations() <= 32)
-    registers = 8;
+  const bool fills_eight = along.extent == 8 * costs.lanes() && along.extent <= kMostWidth;
+  if (nest.reduction && along.role != Role::kReduced && fills_eight && costs.operations() <= 32) registers = 8;
   if (costs.has_scattered(variable) || nest.iterations() < 256) registers = 1;
   return std::min<int64_t>(costs.lanes() * registers, kMostWidth);
 }

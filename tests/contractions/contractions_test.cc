@@ -120,28 +120,38 @@ TEST(Dot, LengthsAroundTheLeafAndLargeShapes) {
   }
 }
 
+void check_transposed_tiles(const Case& dot, ElementType type) {
+  const Contraction contraction = dot_contraction(dot.instruction().get<DotDims>(), dot.arrays());
+  Machine machine = detect_machine("avx2", 3);
+  machine.l2_bytes = 8 << 10;
+  int checked = 0;
+  for (const DotChoice& whole : dot_choices(contraction, type, machine)) {
+    if (whole.tiling.form != TileForm::kTransposed) continue;
+    DotChoice choice = split_for_threads(contraction, whole, machine);
+    if (++checked % 2 == 0 && contraction.leaf_bounds.size() > 2) choice.tiling.subtrees = 2;
+    EXPECT_TRUE(dot.is_computed_by(*make_contraction(contraction, choice, machine), machine.threads))
+        << dot.description();
+  }
+  EXPECT_GT(checked, 1) << dot.description();
+}
+
 // From 128 vectors and 16 times the L2 cache on, the lanes of a transposed tile lie far apart.
 TEST(Dot, TallMatricesTimesVectorsOnBothSidesOfLongStreams) {
   Random random(4);
-  const DotDims rows_by_rows = {{}, {}, {1}, {1}};
-  const Dims shapes[] = {{1, 33, 1016}, {1, 33, 1017},  {1, 32, 1024}, {1, 33, 1024},
-                         {1, 33, 1039}, {1, 515, 1031}, {2, 261, 509}, {3, 40, 2053}};
-  for (const Dims& shape : shapes) {
-    for (ElementType type : {ElementType::kF32, ElementType::kF64}) {
-      const Case dot(Opcode::kDot, rows_by_rows, type, {shape[0], shape[1]}, {shape[2], shape[1]}, random,
-                     {.values = shape[2] == 1039 ? Values::kWithNonFinite : Values::kOrdinary});
-      const Contraction contraction = dot_contraction(rows_by_rows, dot.arrays());
-      Machine machine = detect_machine("avx2", 3);
-      machine.l2_bytes = 8 << 10;
-      int checked = 0;
-      for (const DotChoice& choice : dot_choices(contraction, type, machine)) {
-        if (choice.tiling.form != TileForm::kTransposed) continue;
-        const auto routine = make_contraction(contraction, split_for_threads(contraction, choice, machine), machine);
-        EXPECT_TRUE(dot.is_computed_by(*routine, machine.threads)) << dot.description();
-        ++checked;
-      }
-      EXPECT_GT(checked, 0) << dot.description();
+  const Dims shapes[] = {{1, 33, 1016}, {1, 33, 1017},  {1, 32, 1024}, {1, 33, 1024}, {1, 33, 1039},
+                         {1039, 33, 1}, {1, 515, 1031}, {2, 261, 509}, {3, 40, 2053}};
+  for (ElementType type : {ElementType::kF32, ElementType::kF64}) {
+    for (const Dims& shape : shapes) {
+      check_transposed_tiles({Opcode::kDot,
+                              DotDims{{}, {}, {1}, {1}},
+                              type,
+                              {shape[0], shape[1]},
+                              {shape[2], shape[1]},
+                              random,
+                              {.values = shape[2] == 1039 ? Values::kWithNonFinite : Values::kOrdinary}},
+                             type);
     }
+    check_transposed_tiles({Opcode::kDot, DotDims{{0}, {0}, {2}, {2}}, type, {2, 1, 33}, {2, 1039, 33}, random}, type);
   }
 }
 
@@ -188,16 +198,18 @@ TEST(Dot, PanelsAreNotPackedAgain) {
 }
 
 TEST(Dot, LargeWorkFeedsManyThreadsAndSmallWorkOne) {
-  const auto tasks = [](int64_t rows, int64_t terms, int64_t columns) {
+  const auto tasks = [](int64_t rows, int64_t terms, int64_t columns, int threads = 128) {
     const auto dense = [](const Dims& dims) { return View{ElementType::kF32, dims, row_major_strides(dims)}; };
     const Contraction contraction =
         dot_contraction(kMatrixProduct, {dense({rows, terms}), dense({terms, columns}), dense({rows, columns})});
-    return choose_dot(contraction, ElementType::kF32, host(128)).tiling.tasks;
+    return choose_dot(contraction, ElementType::kF32, host(threads)).tiling.tasks;
   };
   EXPECT_GE(tasks(1024, 1024, 1024), 100);
   EXPECT_GE(tasks(24, 1'000'000, 16), 100);
   EXPECT_GE(tasks(1, 4096, 4096), 100);
   EXPECT_EQ(tasks(32, 32, 32), 1);
+  EXPECT_LE(tasks(512, 512, 512, 2), 16);
+  EXPECT_GT(tasks(16384, 4096, 16384, 2), 16);
 }
 
 // Runs the models of both units, and the units themselves where the machine has them.

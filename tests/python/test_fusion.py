@@ -54,7 +54,7 @@ def test_sums_along_and_across_rows(plan, terms):
 
 
 @pytest.mark.parametrize("terms", [127, 128, 129, 700])
-@pytest.mark.parametrize("columns", [63, 64, 65])
+@pytest.mark.parametrize("columns", [32, 63, 64, 65])
 def test_column_sums_around_long_leaves_and_whole_rows(plan, terms, columns):
     plan(lambda x: (x.sum(0), (1 + x / 64).prod(0), x.max(0)), normal(terms, columns))
 
