@@ -60,14 +60,27 @@ class Search {
     if (best.questions.empty() || !flags_.latency_hiding || budget_ < 2 * count_instructions(*best.entry)) return best;
     simulate(best);
     memory_limit_ = std::max(memory_limit_, best.peak_bytes);
-    // A later change can make an earlier one pay.
-    for (int round = 0; round < 2; ++round) improve(best);
+    const std::vector<Question> first_questions = best.questions;
+    descend(best);
+    for (const Question& question : first_questions) {
+      if (!question.forks || !may_continue(best)) continue;
+      Form other = build({{question.key, question.alternatives[0]}});
+      simulate(other);
+      descend(other);
+      if (is_better(other, best, kLeastGain)) best = std::move(other);
+    }
     return best;
   }
 
   int64_t forms_simulated() const { return forms_simulated_; }
 
  private:
+  // A later change can make an earlier one pay.
+  void descend(Form& best) {
+    tried_.clear();
+    for (int round = 0; round < 2; ++round) improve(best);
+  }
+
   void improve(Form& best) {
     asked_.clear();
     while (const std::optional<Question> question = next_question(best)) {

@@ -13,6 +13,7 @@ struct Question {
   Dims alternatives;       // to the answer that it got
   bool is_detail = false;  // tried only after all others
   int64_t favourite = -1;  // an answer that is taken unless it is slower, where others must be clearly faster
+  bool forks = false;      // it changes what the others are worth, so the search also starts from its first alternative
 };
 
 using Answers = std::map<std::string, int64_t>;

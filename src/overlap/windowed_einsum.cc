@@ -305,7 +305,7 @@ void window_einsums(Computation& entry, Policy& policy) {
     if (bytes < kLeastTriedBytes || members > kMostTriedMembers || !policy.may_overlap(collective) ||
         has_flags_that_need(collective, policy))
       return false;
-    if (!chosen) chosen = policy.ask({"windowed einsums", {1}}) == 1;
+    if (!chosen) chosen = policy.ask({.key = "windowed einsums", .alternatives = {1}, .forks = true}) == 1;
     return *chosen;
   };
   for_each_sequence(entry, [&](Computation& computation) { Windower(computation, policy, is_wanted).run(); });

@@ -1,6 +1,7 @@
 """The passes that create overlap, on JAX programs: their flags show in dumps and traces, and change no bit."""
 
 import json
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -98,3 +99,46 @@ def test_double_buffering_keeps_effects_in_order(trips):
     total = jax.jit(lambda values: jax.lax.scan(trip, 0, values)[0], compiler_options=options)(np.arange(1, trips + 1))
     jax.effects_barrier()
     assert [*seen, int(total)] == [count * (count + 1) // 2 for count in range(trips + 1)]
+
+
+LARGE_SCAN = """
+def step(weights, x):
+    layer = lambda x, w: (place(jnp.tanh(x @ place(w)), "x"), None)
+    loss = lambda weights: jnp.mean((jax.lax.scan(layer, x, weights)[0] - x) ** 2)
+    value, grads = jax.value_and_grad(loss)(weights)
+    return value, place(weights - 0.1 * grads, None, None, "x"), place(grads, None, None, "x")
+
+array = lambda shape, *spec: jax.ShapeDtypeStruct(shape, np.float32, sharding=NamedSharding(mesh, P(*spec)))
+jax.jit(step).lower(array((6, 1024, 1024), None, None, "x"), array((1024, 1024), "x")).compile({"xla_dump_to": "."})
+"""
+
+SLOW_HOSTS = """
+version: 1
+name: "slow"
+device {
+  is_gpu: false cores: 1 cache_bytes: 524288 vector_bytes: 32 operations_per_second: 5e9 launch_seconds: 1e-6
+  memory_bytes_per_second: 16e9 cache_bytes_per_second: 96e9 gemm_flops { key: "f32" value: 60e9 } gemm_efficiency: 0.9
+}
+devices_per_host: 1
+in_host { bytes_per_second: 1e10 launch_seconds: 7e-6 }
+network {
+  bytes_per_second: 75e6 launch_seconds: 3e-5 chunk_seconds: 2e-5 round_trip_seconds: 6e-5 chunk_bytes: 4194304
+}
+"""
+
+
+def test_early_pipelining_does_not_keep_the_search_from_windowed_einsums(run_python, stretto, tmp_path):
+    run_python(PRELUDE + LARGE_SCAN, JAX_NUM_CPU_DEVICES=2)
+    Path("slow.txtpb").write_text(SLOW_HOSTS)
+    plan = [
+        "plan",
+        next(tmp_path.glob("*step.before_optimizations.txt")),
+        "--cluster=slow.txtpb",
+        "--hosts=2",
+        "--json",
+    ]
+    found, windowed = (
+        json.loads(stretto(*plan, *flags))["step_seconds"]
+        for flags in ([], ["--xla_jf_spmd_threshold_for_windowed_einsum_mib=0"])
+    )
+    assert found <= 1.01 * windowed
