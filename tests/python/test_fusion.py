@@ -219,6 +219,23 @@ def test_a_scatter_is_shared_out_by_columns(plan, columns, strips):
     assert (f"{strips} tiles of 1 in {strips}\n  scatter" in text) == (strips > 1)
 
 
+@pytest.mark.parametrize("batch", [2, 3, 4, 5])
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_a_scatter_whose_batch_is_innermost_gives_each_member_its_own_row(plan, batch, dtype):
+    """Up to four members are unrolled inside the vector loop, where neighbouring writes are joined."""
+    numbers = lax.ScatterDimensionNumbers((0,), (0,), (0,), (2,), (0,))
+    rows = np.array([[4], [0], [9], [2], [2]])[:batch]
+
+    def scatter(tables, rows, updates):
+        kinds = lax.scatter, lax.scatter_add
+        return [
+            kind(table, rows, update, numbers) for table, update in zip(tables, updates, strict=True) for kind in kinds
+        ]
+
+    tables = [normal(6, width, batch).astype(dtype) for width in (4, 19, 64)]
+    plan(scatter, tables, rows, [table[0] + 1 for table in tables])
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_roll_of_an_updated_array_beside_another_output(plan, order):
     def step(x, i):

@@ -73,16 +73,28 @@ class NestEmitter {
     values_.emit_determined();
     if (nest_.reduction) return emit_reduction(e_, nest_, plan_, values_);
     if (!plan_.unrolls_last) return values_.emit_stores(nest_.stores);
+    emit_unrolled(plan_.loops.back());
+  }
+
+  // The writes of all iterations go out together, so that adjacent ones can be joined. That needs indices which mean
+  // the same in each iteration, as one that is loaded or computed anew does not.
+  void emit_unrolled(int variable) {
+    const auto varies = [&](const Affine::Term& term) {
+      return !term.atom.is_variable() && values_.depends_on(term.atom.code, variable);
+    };
+    const bool is_scattered = std::ranges::any_of(
+        nest_.stores, [&](const Store& store) { return std::ranges::any_of(store.index.terms, varies); });
     std::vector<ValueEmitter::Write> writes;
-    for (int64_t index = 0; index < nest_.variables[plan_.loops.back()].extent; ++index) {
+    for (int64_t index = 0; index < nest_.variables[variable].extent; ++index) {
       const ValueEmitter::Scope iteration(values_);
-      values_.bind(plan_.loops.back(), {e_.int64(index)});
+      values_.bind(variable, {e_.int64(index)});
       values_.emit_determined();
       for (const Store& store : nest_.stores) {
         writes.push_back(values_.prepare(store));
-        const int64_t scale = store.index.scale_of(plan_.loops.back());
-        writes.back().index = store.index + (Affine(index) - Affine(Atom::variable(plan_.loops.back()))) * scale;
+        const int64_t scale = store.index.scale_of(variable);
+        writes.back().index = store.index + (Affine(index) - Affine(Atom::variable(variable))) * scale;
       }
+      if (is_scattered) values_.emit_writes(std::exchange(writes, {}));
     }
     values_.emit_writes(std::move(writes));
   }
