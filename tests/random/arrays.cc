@@ -33,8 +33,9 @@ void fill_floats(Random& random, const Literal& literal, double scale) {
     // Full mantissas show the order of a sum; few distinct values make ties and zeros.
     double value = style == 0 ? static_cast<double>(random.between(-4, 4)) / 2 : random.uniform(-2, 2);
     if (style == 1) value = std::ldexp(value, static_cast<int>(random.between(-8, 4)));
-    // In that type anything else is NaN, which as a convolution's weight would be outside the promise.
+    // Each stays finite in its type, or as a convolution's weight it would be outside the promise.
     if (literal.shape().type == kF8E8M0FNU) value = value == 0 ? 1 : std::abs(value);
+    if (bit_width(literal.shape().type) <= 8) value = std::clamp(value, -15.0, 15.0);
     set_element_value(literal, i, value * scale);
   }
 }
