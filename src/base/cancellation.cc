@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <chrono>
+#include <future>
+#include <system_error>
 #include <thread>
 
 #include <pthread.h>
@@ -42,6 +44,26 @@ const Cancellable* Cancellable::current() { return own; }
 void Cancellable::check() const {
   // python/stretto/_jax_private.py knows this message.
   if (cancellations != cancellations_ || is_exiting) fail(ErrorCode::kCancelled, "the compile was interrupted");
+}
+
+std::string run_abandonably(const Cancellable* work, std::function<std::string()> generate) {
+  if (work == nullptr) return generate();
+  work->check();
+  auto task = std::make_shared<std::packaged_task<std::string()>>(std::move(generate));
+  std::future<std::string> result = task->get_future();
+  ++under_way;
+  try {
+    std::thread([task]() mutable {
+      (*task)();
+      task.reset();
+      --under_way;
+    }).detach();
+  } catch (const std::system_error&) {
+    --under_way;
+    (*task)();
+  }
+  while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) work->check();
+  return result.get();
 }
 
 }  // namespace stretto

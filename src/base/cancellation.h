@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <string>
 
 namespace stretto {
 
@@ -31,5 +33,9 @@ class Cancellable {
 inline void stop_if_cancelled(const Cancellable* work = Cancellable::current()) {
   if (work != nullptr) work->check();
 }
+
+// For code that cannot be stopped, such as LLVM's. It runs on a thread of its own, which is left to finish if `work` is
+// cancelled. So `generate` must own all that it uses.
+std::string run_abandonably(const Cancellable* work, std::function<std::string()> generate);
 
 }  // namespace stretto

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "base/small_array.h"
 #include "runtime/thread_pool.h"
@@ -73,11 +74,12 @@ size_t KernelSet::module_count() const {
 // Kernels are dealt out in turn, since neighbours tend to be alike in size.
 std::vector<std::string> KernelSet::generate(const Target& target, int threads) const {
   std::vector<std::string> modules(module_count());
+  const Cancellable* compile = Cancellable::current();
   ThreadPool::shared(threads).parallel_for(std::ssize(modules), [&](int64_t module, int /*worker*/) {
     std::vector<NamedKernel> share;
     for (size_t i = module; i < kernels_.size(); i += modules.size())
       share.push_back({kernels_[i].name, &kernels_[i].code});
-    modules[module] = generate_ptx(share, target);
+    modules[module] = generate_ptx(share, target, compile);
   });
   return modules;
 }
@@ -85,7 +87,9 @@ std::vector<std::string> KernelSet::generate(const Target& target, int threads) 
 LoadedKernels::LoadedKernels(Gpu& gpu, const KernelSet& set, const std::vector<std::string>& modules, int threads)
     : set_(set), modules_(modules.size()), functions_(set.kernels_.size()), tables_(gpu, set.tables_) {
   if (modules.size() != set.module_count()) fail(ErrorCode::kInvalidArgument, "the stored PTX is damaged");
+  const Cancellable* compile = Cancellable::current();
   ThreadPool::shared(threads).parallel_for(std::ssize(modules), [&](int64_t module, int /*worker*/) {
+    stop_if_cancelled(compile);
     const LoadedModule& loaded = modules_[module].emplace(gpu, modules[module]);
     for (size_t i = module; i < functions_.size(); i += modules.size())
       functions_[i] = loaded.function(set.kernels_[i].name, set.kernels_[i].dynamic_shared_bytes);

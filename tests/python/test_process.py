@@ -116,6 +116,23 @@ def test_ctrl_c_ends_a_compile(run, tmp_path):
     assert list(tmp_path.glob("*before_optimizations*")) and not list(tmp_path.glob("*after_optimizations*"))
 
 
+def test_a_loop_too_large_to_wait_for_survives_ctrl_c_and_compiles_again(run):
+    """Its one function is generated on a thread that the compile can leave behind."""
+    code = """
+    def step(_, x):
+        for i in range(80):
+            x = jnp.tan(x) + jnp.abs(x) ** jnp.cos(x + i)
+        return x
+
+    x, loop = jnp.float32(0.5), jax.jit(lambda x: lax.fori_loop(0, 3, step, x))
+    lowered = loop.lower(x)
+    press_ctrl_c(is_busy())
+    assert is_interrupted(lowered.compile)
+    print(loop(x) == step(2, step(1, step(0, x))))
+    """
+    assert run(code) == "True"
+
+
 @pytest.mark.parametrize("ending", ["pass", "ctypes.pythonapi.Py_IncRef(ctypes.py_object(results))"])
 def test_exit_with_work_in_flight(run, ending):
     """With the reference that is never dropped, as a daemon thread's would be, the client outlives Python."""

@@ -21,7 +21,7 @@ namespace {
 
 // A module costs a few milliseconds to set up, which is about what this much code takes.
 constexpr int64_t kLeastBatchSize = 200;
-// A compile can be cancelled only between batches.
+// LLVM cannot be stopped within a batch, and takes a few tenths of a second on this much.
 constexpr int64_t kUsualMostBatchSize = 8000;
 
 void initialise_llvm(Isa isa) {
@@ -88,39 +88,51 @@ void tidy_loops(llvm::Module& module, const std::vector<llvm::Function*>& loops,
   passes.doFinalization();
 }
 
-std::string generate_object(const Functions& functions, const std::vector<size_t>& batch, Isa isa,
-                            Subnormals subnormals) {
-  const std::unique_ptr<llvm::TargetMachine> machine = target_machine(isa);
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  llvm::Module module("stretto", context);
-  module.setDataLayout(machine->createDataLayout());
-  Emitter emitter(module, isa == Isa::kAvx512 ? 1 : isa == Isa::kAvx2 ? 4 : INT_MAX);
-  std::vector<llvm::Function*> loops;
-  for (size_t number : batch) {
-    const Function& function = functions.all()[number];
-    if (function.loop != nullptr) {
-      loops.push_back(emit_loop_function(emitter, function_name(number), *function.loop, functions));
-    } else {
-      emit_nest_function(emitter, function_name(number), function);
+// The code of some functions, which refers to nothing outside itself.
+class Batch {
+ public:
+  Batch(const Functions& functions, const std::vector<size_t>& numbers, Isa isa, Subnormals subnormals)
+      : machine_(target_machine(isa)), module_("stretto", context_) {
+    context_.setDiscardValueNames(true);
+    module_.setDataLayout(machine_->createDataLayout());
+    Emitter emitter(module_, isa == Isa::kAvx512 ? 1 : isa == Isa::kAvx2 ? 4 : INT_MAX);
+    for (size_t number : numbers) {
+      const Function& function = functions.all()[number];
+      size_ += function.size;
+      if (function.loop != nullptr) {
+        loops_.push_back(emit_loop_function(emitter, function_name(number), *function.loop, functions));
+      } else {
+        emit_nest_function(emitter, function_name(number), function);
+      }
+    }
+    for (llvm::Function& function : module_) {
+      if (function.isDeclaration()) continue;
+      if (subnormals == Subnormals::kFlush) function.addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
+      if (isa == Isa::kAvx512) function.addFnAttr("prefer-vector-width", "512");
     }
   }
-  for (llvm::Function& function : module) {
-    if (function.isDeclaration()) continue;
-    if (subnormals == Subnormals::kFlush) function.addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
-    if (isa == Isa::kAvx512) function.addFnAttr("prefer-vector-width", "512");
-  }
-  if (!loops.empty()) tidy_loops(module, loops, *machine);
 
-  llvm::SmallVector<char, 0> object;
-  llvm::raw_svector_ostream stream(object);
-  llvm::legacy::PassManager passes;
-  passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
-  passes.add(llvm::createSROAPass());
-  STRETTO_CHECK(!machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile));
-  passes.run(module);
-  return {object.begin(), object.end()};
-}
+  int64_t size() const { return size_; }
+
+  std::string to_object() {
+    if (!loops_.empty()) tidy_loops(module_, loops_, *machine_);
+    llvm::SmallVector<char, 0> object;
+    llvm::raw_svector_ostream stream(object);
+    llvm::legacy::PassManager passes;
+    passes.add(llvm::createTargetTransformInfoWrapperPass(machine_->getTargetIRAnalysis()));
+    passes.add(llvm::createSROAPass());
+    STRETTO_CHECK(!machine_->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile));
+    passes.run(module_);
+    return {object.begin(), object.end()};
+  }
+
+ private:
+  const std::unique_ptr<llvm::TargetMachine> machine_;
+  llvm::LLVMContext context_;
+  llvm::Module module_;
+  std::vector<llvm::Function*> loops_;
+  int64_t size_ = 0;
+};
 
 // The largest first, each to the batch that has least.
 std::vector<std::vector<size_t>> share_out(const std::vector<Function>& functions, size_t first, int threads) {
@@ -151,11 +163,14 @@ std::vector<std::string> generate_objects(const Functions& functions, Isa isa, S
   const std::vector<std::vector<size_t>> batches = share_out(functions.all(), first, pool.size());
   std::vector<std::string> objects(batches.size());
   const Cancellable* compile = Cancellable::current();
-  pool.parallel_for(std::ssize(batches), [&](int64_t batch, int /*worker*/) {
+  pool.parallel_for(std::ssize(batches), [&](int64_t number, int /*worker*/) {
     stop_if_cancelled(compile);
-    // LLVM folds some constants with the host's own arithmetic.
+    // LLVM folds some constants with the host's own arithmetic. A new thread inherits the mode.
     const FloatModeScope mode(Subnormals::kKeep);
-    objects[batch] = generate_object(functions, batches[batch], isa, subnormals);
+    const auto batch = std::make_shared<Batch>(functions, batches[number], isa, subnormals);
+    objects[number] = batch->size() <= kUsualMostBatchSize
+                          ? batch->to_object()
+                          : run_abandonably(compile, [batch] { return batch->to_object(); });
   });
   return objects;
 }

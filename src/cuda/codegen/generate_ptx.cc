@@ -60,40 +60,68 @@ std::string without_integer_negations(llvm::StringRef ptx) {
   return text += ptx;
 }
 
+// LLVM numbers calls in comments, from one counter for the whole process, so the text would not repeat.
+std::string without_call_numbers(llvm::StringRef ptx) {
+  std::string text;
+  for (size_t at = 0; (at = ptx.find(" // callseq ")) != llvm::StringRef::npos;) {
+    text += ptx.take_front(at);
+    ptx = ptx.substr(ptx.find('\n', at));
+  }
+  return text += ptx;
+}
+
+// The code of some kernels, which refers to nothing outside itself.
+class Batch {
+ public:
+  Batch(std::span<const NamedKernel> kernels, const Target& target, const Cancellable* compile)
+      : machine_(target_machine(target)), module_("stretto", context_) {
+    context_.setDiscardValueNames(true);
+    module_.setDataLayout(machine_->createDataLayout());
+    GpuEmitter emitter(module_, target);
+    for (const NamedKernel& kernel : kernels) {
+      stop_if_cancelled(compile);
+      emitter.emit_kernel(kernel.name, *kernel.code);
+    }
+    for (llvm::Function& function : module_) {
+      use_bf16_conversions(function);
+      if (function.isDeclaration() || target.subnormals == Subnormals::kKeep) continue;
+      function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    }
+  }
+
+  std::string to_ptx() {
+    // LLVM would end the process on faulty code.
+    std::string faults;
+    llvm::raw_string_ostream fault_stream(faults);
+    if (llvm::verifyModule(module_, &fault_stream)) fail(ErrorCode::kInternal, "a kernel is malformed: {}", faults);
+
+    llvm::SmallString<0> text;
+    {
+      llvm::raw_svector_ostream stream(text);
+      llvm::legacy::PassManager passes;
+      passes.add(llvm::createTargetTransformInfoWrapperPass(machine_->getTargetIRAnalysis()));
+      passes.add(llvm::createSROAPass());
+      passes.add(llvm::createEarlyCSEPass());
+      passes.add(llvm::createCFGSimplificationPass());
+      STRETTO_CHECK(!machine_->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile));
+      passes.run(module_);
+    }
+    return without_call_numbers(without_integer_negations(text));
+  }
+
+ private:
+  const std::unique_ptr<llvm::TargetMachine> machine_;
+  llvm::LLVMContext context_;
+  llvm::Module module_;
+};
+
 }  // namespace
 
-std::string generate_ptx(std::span<const NamedKernel> kernels, const Target& target) {
-  // LLVM folds some constants with the host's own arithmetic.
+std::string generate_ptx(std::span<const NamedKernel> kernels, const Target& target, const Cancellable* compile) {
+  // LLVM folds some constants with the host's own arithmetic. A new thread inherits the mode.
   const FloatModeScope mode(Subnormals::kKeep);
-  const std::unique_ptr<llvm::TargetMachine> machine = target_machine(target);
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  llvm::Module module("stretto", context);
-  module.setDataLayout(machine->createDataLayout());
-  GpuEmitter emitter(module, target);
-  for (const NamedKernel& kernel : kernels) emitter.emit_kernel(kernel.name, *kernel.code);
-  for (llvm::Function& function : module) {
-    use_bf16_conversions(function);
-    if (function.isDeclaration() || target.subnormals == Subnormals::kKeep) continue;
-    function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
-  }
-  // LLVM would end the process on faulty code.
-  std::string faults;
-  llvm::raw_string_ostream fault_stream(faults);
-  if (llvm::verifyModule(module, &fault_stream)) fail(ErrorCode::kInternal, "a kernel is malformed: {}", faults);
-
-  llvm::SmallString<0> text;
-  {
-    llvm::raw_svector_ostream stream(text);
-    llvm::legacy::PassManager passes;
-    passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
-    passes.add(llvm::createSROAPass());
-    passes.add(llvm::createEarlyCSEPass());
-    passes.add(llvm::createCFGSimplificationPass());
-    STRETTO_CHECK(!machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile));
-    passes.run(module);
-  }
-  return without_integer_negations(text);
+  return run_abandonably(compile,
+                         [batch = std::make_shared<Batch>(kernels, target, compile)] { return batch->to_ptx(); });
 }
 
 }  // namespace stretto::cuda

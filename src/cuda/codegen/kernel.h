@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "base/cancellation.h"
 #include "base/knobs.h"
 #include "ir/graph.h"
 #include "numerics/float_mode.h"
@@ -88,6 +89,7 @@ struct NamedKernel {
 };
 
 // One module of PTX. Many threads may call it at once.
-std::string generate_ptx(std::span<const NamedKernel> kernels, const Target& target);
+std::string generate_ptx(std::span<const NamedKernel> kernels, const Target& target,
+                         const Cancellable* compile = nullptr);
 
 }  // namespace stretto::cuda
