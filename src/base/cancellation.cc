@@ -16,12 +16,13 @@ namespace {
 std::atomic<uint64_t> cancellations = 0;
 std::atomic<bool> is_exiting = false;
 std::atomic<int> under_way = 0;
+std::atomic<int> generators = 0;  // the threads of `run_abandonably`
 thread_local const Cancellable* own = nullptr;
 
 }  // namespace
 
 Cancellable::Cancellable() : cancellations_(cancellations), outer_(own) {
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { under_way = 0; });
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { under_way = generators = 0; });
   own = this;
   ++under_way;
 }
@@ -35,7 +36,8 @@ void Cancellable::cancel_all() { ++cancellations; }
 
 void Cancellable::cancel_for_exit() {
   is_exiting = true;
-  for (int waited = 0; under_way > 0 && waited < 5000; ++waited)
+  // A compile may be stuck on another process. A generator always ends, and would crash once LLVM's globals were gone.
+  for (int waited = 0; generators > 0 || (under_way > 0 && waited < 5000); ++waited)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
@@ -51,15 +53,16 @@ std::string run_abandonably(const Cancellable* work, std::function<std::string()
   work->check();
   auto task = std::make_shared<std::packaged_task<std::string()>>(std::move(generate));
   std::future<std::string> result = task->get_future();
-  ++under_way;
+  ++generators;
   try {
     std::thread([task]() mutable {
+      pthread_setname_np(pthread_self(), "stretto-codegen");
       (*task)();
       task.reset();
-      --under_way;
+      --generators;
     }).detach();
   } catch (const std::system_error&) {
-    --under_way;
+    --generators;
     (*task)();
   }
   while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) work->check();

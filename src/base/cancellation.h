@@ -17,7 +17,7 @@ class Cancellable {
 
   // Cancels all that has begun.
   static void cancel_all();
-  // Also all that begins later, and waits a few seconds for it to end.
+  // Also all that begins later. Waits a few seconds for it to end, and for as long as abandoned threads take.
   static void cancel_for_exit();
   // The calling thread's, or null.
   static const Cancellable* current();

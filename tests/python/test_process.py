@@ -34,12 +34,12 @@ def is_busy():
     return lambda: time.process_time() > start + 0.2
 
 def wait_until_idle():
-    while any(state_of(task) == "R" for task in os.listdir("/proc/self/task") if int(task) != os.getpid()):
+    while any(") R " in status_of(task) for task in os.listdir("/proc/self/task") if int(task) != os.getpid()):
         time.sleep(0.05)
 
-def state_of(task):
+def status_of(task):
     try:
-        return open(f"/proc/self/task/{task}/stat").read().rpartition(") ")[2][0]
+        return open(f"/proc/self/task/{task}/stat").read()
     except OSError:
         return "gone"
 
@@ -126,7 +126,7 @@ def test_a_loop_too_large_to_wait_for_survives_ctrl_c_and_compiles_again(run):
 
     x, loop = jnp.float32(0.5), jax.jit(lambda x: lax.fori_loop(0, 3, step, x))
     lowered = loop.lower(x)
-    press_ctrl_c(is_busy())
+    press_ctrl_c(lambda: any("(stretto-codegen)" in status_of(task) for task in os.listdir("/proc/self/task")))
     assert is_interrupted(lowered.compile)
     print(loop(x) == step(2, step(1, step(0, x))))
     """

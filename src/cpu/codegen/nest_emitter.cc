@@ -76,8 +76,8 @@ class NestEmitter {
     emit_unrolled(plan_.loops.back());
   }
 
-  // The writes of all iterations go out together, so that adjacent ones can be joined. That needs indices which mean
-  // the same in each iteration, as one that is loaded or computed anew does not.
+  // The writes of all iterations go out together, so that adjacent ones can be joined. An index that holds a node which
+  // varies along the loop cannot be compared across iterations, so such writes go out an iteration at a time.
   void emit_unrolled(int variable) {
     const auto varies = [&](const Affine::Term& term) {
       return !term.atom.is_variable() && values_.depends_on(term.atom.code, variable);
