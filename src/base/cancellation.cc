@@ -53,19 +53,27 @@ std::string run_abandonably(const Cancellable* work, std::function<std::string()
   work->check();
   auto task = std::make_shared<std::packaged_task<std::string()>>(std::move(generate));
   std::future<std::string> result = task->get_future();
+  std::thread thread;
   ++generators;
   try {
-    std::thread([task]() mutable {
+    thread = std::thread([task]() mutable {
       pthread_setname_np(pthread_self(), "stretto-codegen");
       (*task)();
       task.reset();
       --generators;
-    }).detach();
+    });
   } catch (const std::system_error&) {
     --generators;
     (*task)();
+    return result.get();
   }
-  while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) work->check();
+  try {
+    while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) work->check();
+  } catch (...) {
+    thread.detach();
+    throw;
+  }
+  thread.join();
   return result.get();
 }
 
