@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 from by_numpy import FUNCTIONS
-from steps import is_inexact, widened
+from steps import is_inexact, read_operations, widened
 
 MATH = {
     *("acos", "acosh", "asin", "asinh", "atan2", "atanh", "cbrt", "cosh", "cosine", "erf", "exponential", "log"),
@@ -97,6 +97,13 @@ def earlier_difference(step, _):
     return step.opcode in COMPOUND and step.follows_a_difference
 
 
+def merged_scatter_operands(step, _):
+    """The scatter alone, whose operands XLA cannot merge, is still compared."""
+    return step.opcode == "program" and any(
+        each.opcode == "scatter" and len(set(each.types)) < len(each.types) for each in read_operations(step.text)
+    )
+
+
 def overflow_along_the_way(step, wrong):
     return step.opcode in SUMS and among(
         step, lambda array: np.isfinite(array) & (np.abs(widened(array)) > 1e38), wrong
@@ -114,6 +121,7 @@ REASONS = {
         rank_of_an_unsigned_nan,
         flushed_subnormals,
         overflow_along_the_way,
+        merged_scatter_operands,
     ],
 }
 
